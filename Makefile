@@ -15,7 +15,7 @@ PYTEST := $(if $(IN_TWO_YEARS),scripts/in-two-years.sh "$(VENV)") \
 # Without bytecode, each run of the engine would compile the providers' SDKs anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install dev tools test test-all test-boot soak soak-cases lint bench generate
+.PHONY: demo install dev tools test test-all test-boot soak soak-cases lint site bench generate
 
 ## Bring one spec up on three stand-in clouds, show what runs, and take it down.
 demo: install
@@ -40,7 +40,7 @@ test: dev
 test-all: tools
 	$(PYTEST) $(TEST_ARGS)
 
-## The boot script in a real guest, on each cloud's devices. docs/boot.md says what it needs.
+## The boot script in a real guest, on each cloud's devices. docs/reference/boot.md says what it needs.
 test-boot: dev
 	@scripts/build-guest.sh
 	$(VENV)/bin/pytest tests/boot/on_*.py $(TEST_ARGS)
@@ -53,12 +53,16 @@ soak: tools
 soak-cases: tools
 	EVERY_CASE=1 $(PYTEST) $$(grep -rl EVERY_CASE tests --include='test_*.py') $(TEST_ARGS)
 
-lint: tools
+lint: tools site
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/lint-imports
 	$(VENV)/bin/shellcheck scripts/*.sh tests/boot/files/usr/local/bin/* .ci/run
 	$(VENV)/bin/pyright --pythonpath $(VENV)/bin/python
+
+## Build the manual as a site, in build/site. A broken link or anchor fails it.
+site: dev
+	$(VENV)/bin/mkdocs build
 
 ## Write the files that are made from the models.
 generate: dev

@@ -17,7 +17,7 @@ from typing import Any
 
 from _support import REPO, as_installed
 
-PAGE = REPO / "docs/performance.md"
+PAGE = REPO / "docs/reference/performance.md"
 MARK = "<!-- figures -->"
 HERE = Path(__file__).resolve()
 SCRIPTS = {path.stem: path for path in sorted(HERE.parent.glob("[!_]*.py")) if path != HERE}

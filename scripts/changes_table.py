@@ -1,4 +1,4 @@
-"""The table in docs/lock.md of what each edit does, from the clouds' own tables."""
+"""The table in docs/reference/lock.md of what each edit does, from the clouds' own tables."""
 
 import re
 

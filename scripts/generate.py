@@ -11,7 +11,7 @@ from scripts.keyword_types import keyword_types
 from scripts.module_tests import module_tests
 
 SOURCE = Path(__file__).parents[1] / "provider_lib"
-LOCK_PAGE = SOURCE.parent / "docs/lock.md"
+LOCK_PAGE = SOURCE.parent / "docs/reference/lock.md"
 
 
 def generated_files() -> dict[Path, str]:

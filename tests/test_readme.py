@@ -8,7 +8,9 @@ import pytest
 from tests.docs_examples import blocks
 from tests.support import REPO, SSH_KEY, run
 
-PAGES = [page.relative_to(REPO) for page in sorted([*REPO.glob("*.md"), *REPO.glob("docs/*.md")])]
+PAGES = [
+    page.relative_to(REPO) for page in sorted([*REPO.glob("*.md"), *REPO.glob("docs/**/*.md")])
+]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ tofu apply
 ```
 
 After an edit of the spec, a plan fails until you lock again. Use the `vmfit` of this module's
-release, whose `docs/terraform.md` is the manual. `tofu test` in this folder needs no account.
+release, whose `docs/reference/terraform.md` is the manual. `tofu test` in this folder
+needs no account.
 
 ## Requirements
 

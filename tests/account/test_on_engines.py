@@ -15,7 +15,7 @@ from tests.support import run
 from tests.terraform.harness import GCP_PROJECT, loopback_clouds
 from tests.terraform.own_roots import OwnRoot, module
 
-PAGE = "docs/accounts.md"
+PAGE = "docs/reference/accounts.md"
 ASKING = {"VMFIT_ASK_ACCOUNT": "1"}
 
 

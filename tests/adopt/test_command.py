@@ -31,7 +31,7 @@ def manifest_of(project):
 def test_each_clouds_vm_becomes_an_entry_that_plans_as_it_runs(project, vmfit):
     adopted = vmfit("adopt", *listings.write_all(project))["machines"]
     entries = yaml.safe_load(manifest_of(project))["machines"]
-    (documented,) = blocks("docs/adoption.md", "yaml")
+    (documented,) = blocks("docs/reference/adoption.md", "yaml")
     assert entries["db"] == yaml.safe_load(documented)["machines"]["db"]
     render = entries["render"]
     assert (render["accelerators"], render["spot"], render["on_interruption"]) == (

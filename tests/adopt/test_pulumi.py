@@ -162,7 +162,7 @@ def test_vmfit_up_imports_a_manifests_vm_even_as_another_machine_fails_over(proj
 
 
 def test_the_recipe_for_leaving_keeps_every_resource(project):
-    with_vmfit, without = blocks("docs/adoption.md", "python", under="Leaving")
+    with_vmfit, without = blocks("docs/reference/adoption.md", "python", under="Leaving")
     project.program(with_vmfit, {"aws:region": "us-east-1"})
     project.up()
     before = [resource.id for resource in project.sandbox.resources()]

@@ -89,10 +89,10 @@ def test_a_long_table_says_what_it_left_out(vmfit):
 
 
 def test_the_manuals_examples(vmfit):
-    for example in blocks("docs/catalog.md", "console"):
+    for example in blocks("docs/reference/catalog.md", "console"):
         command, *shown = example.splitlines()
         printed = vmfit(command.removeprefix("$ vmfit ")).stdout.splitlines()
         assert printed[: len(shown)] == shown
-    for example in blocks("docs/catalog.md", "sh", under="Browsing"):
+    for example in blocks("docs/reference/catalog.md", "sh", under="Browsing"):
         for line in example.splitlines():
             assert "nothing" not in vmfit(line.partition("#")[0].removeprefix("vmfit ")).stdout

@@ -135,7 +135,7 @@ def test_a_preview_makes_and_locks_nothing(previewed):
 
 def test_a_preview_shows_types_disks_prices_and_notes(previewed):
     preview = previewed.result
-    [shown] = blocks("docs/pulumi.md", "text", under="What a preview shows")
+    [shown] = blocks("docs/reference/pulumi.md", "text", under="What a preview shows")
     lines = [line.strip() for line in shown.splitlines()[2:]]
     assert said(preview, "trainer-aws").splitlines() == lines
     # $0.752 for the VM, and a P10 disk at $19.71 a month.

@@ -184,12 +184,12 @@ def test_a_stacks_name_chooses_the_deployment(vmfit_stack):
 
 def test_the_pages_examples(vmfit_stack):
     def running(heading):
-        [source] = blocks("docs/pulumi.md", "python", under=heading)
+        [source] = blocks("docs/reference/pulumi.md", "python", under=heading)
         return lambda: exec(source, {})
 
-    [settings] = blocks("docs/pulumi.md", "yaml", under="Stack settings")
+    [settings] = blocks("docs/reference/pulumi.md", "yaml", under="Stack settings")
     config = yaml.safe_load(settings)["config"]
     assert vmfit_stack(running("Machine"), config).outputs["ip"].startswith("203.0.113.")
     assert len(vmfit_stack(running("Fleet"), config).outputs["addresses"]) == 3
-    [program] = blocks("docs/pulumi.md", "python", under="A manifest's stacks")
+    [program] = blocks("docs/reference/pulumi.md", "python", under="A manifest's stacks")
     assert program in (REPO / "stacks" / "__main__.py").read_text()

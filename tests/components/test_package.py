@@ -62,8 +62,8 @@ life = Life()
 
 @life.stage
 def up(project):
-    [source] = blocks("docs/pulumi.md", "python", under="Other languages")
-    [generate] = blocks("docs/pulumi.md", "sh", under="Other languages")
+    [source] = blocks("docs/reference/pulumi.md", "python", under="Other languages")
+    [generate] = blocks("docs/reference/pulumi.md", "sh", under="Other languages")
     project.program(source + MORE, ON_AWS | {"vmfit:limits": {"quotas": [{"machines": 4}]}})
     paths = (str(project.folder / "sdk" / "python"), os.environ.get("PYTHONPATH"))
     project.env = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}

@@ -3,7 +3,7 @@ import pytest
 from tests.docs_examples import blocks
 from tests.support import run
 
-PAGE = "docs/failover.md"
+PAGE = "docs/reference/failover.md"
 
 
 @pytest.mark.pulumi

@@ -24,28 +24,30 @@ def plan_of(text, folder, deployment="default"):
     ("deployment", "machines", "count"), [("prod", ["db", "trainer"], 4), ("dev", ["trainer"], 1)]
 )
 def test_the_manifest_page_plans_each_deployment(tmp_path, deployment, machines, count):
-    text = blocks("docs/manifest.md", "yaml")[0]
+    text = blocks("docs/reference/manifest.md", "yaml")[0]
     plan = plan_of(text, tmp_path, deployment)
     assert (list(plan["machines"]), plan["fleets"]["workers"]["count"]) == (machines, count)
     assert plan["machines"]["trainer"]["spot"] == (deployment == "dev")
 
 
 def test_the_manifest_pages_commands_run(tmp_path):
-    script = "".join(blocks("docs/manifest.md", "sh"))
+    script = "".join(blocks("docs/reference/manifest.md", "sh"))
     assert "m8a.large" in run("sh", "-ec", script, cwd=tmp_path).stdout
 
 
 def test_the_fleets_page_does_what_it_says(tmp_path):
-    fleets, limits = (plan_of(text, tmp_path) for text in blocks("docs/fleets.md", "yaml"))
+    fleets, limits = (
+        plan_of(text, tmp_path) for text in blocks("docs/reference/fleets.md", "yaml")
+    )
     assert fleets["fleets"]["serving"]["shares"] == {"sweep": 3}
     assert limits["machines"]["trainer"]["region"] != "us-east-1"
-    exec(*blocks("docs/fleets.md", "python"), {})
+    exec(*blocks("docs/reference/fleets.md", "python"), {})
 
 
 def test_the_skypilot_page_shows_the_real_output(tmp_path):
-    task, manifest = blocks("docs/skypilot.md", "yaml")
+    task, manifest = blocks("docs/reference/skypilot.md", "yaml")
     (tmp_path / "task.yaml").write_text(task)
-    result = run("sh", "-ec", *blocks("docs/skypilot.md", "sh"), cwd=tmp_path)
+    result = run("sh", "-ec", *blocks("docs/reference/skypilot.md", "sh"), cwd=tmp_path)
     assert "p5.48xlarge" in result.stdout
     assert "run has no meaning here" in result.stderr
     assert (tmp_path / "machines.yaml").read_text() == manifest

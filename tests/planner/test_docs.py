@@ -13,22 +13,29 @@ WORKFLOW = REPO / "examples/github-actions/vmfit.yml"
 
 
 def test_the_lock_page(folder):
-    folder.write("machines.yaml", blocks("docs/lock.md", "yaml")[0])
-    for line in blocks("docs/lock.md", "sh")[0].splitlines():
+    folder.write("machines.yaml", blocks("docs/reference/lock.md", "yaml")[0])
+    for line in blocks("docs/reference/lock.md", "sh")[0].splitlines():
         vmfit(*shlex.split(line, comments=True)[1:])
-    shown = json.loads(blocks("docs/lock.md", "json")[0])["deployments"]["default"]["machines"]
+    shown = json.loads(blocks("docs/reference/lock.md", "json")[0])["deployments"]["default"][
+        "machines"
+    ]
     assert shown["db"]["placement"].items() <= folder.entries()["db"]["placement"].items()
     table = (
-        (REPO / "docs/lock.md").read_text().partition("`vmfit plan --json`")[2].partition("##")[0]
+        (REPO / "docs/reference/lock.md")
+        .read_text()
+        .partition("`vmfit plan --json`")[2]
+        .partition("##")[0]
     )
     listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
     assert sorted(listed) == sorted(vmfit("plan", "--json").json)
 
 
 def test_the_ci_page(folder):
-    for name, text in zip(("old.yaml", "new.yaml"), blocks("docs/ci.md", "yaml"), strict=True):
+    for name, text in zip(
+        ("old.yaml", "new.yaml"), blocks("docs/reference/ci.md", "yaml"), strict=True
+    ):
         folder.write(name, text)
-    command, _, shown = blocks("docs/ci.md", "console")[0].partition("\n")
+    command, _, shown = blocks("docs/reference/ci.md", "console")[0].partition("\n")
     assert vmfit(*command.split()[2:]).stdout == shown
 
 

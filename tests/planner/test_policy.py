@@ -84,7 +84,7 @@ def test_the_environment_can_name_the_policy(plan, folder, monkeypatch):
 
 
 def test_the_pages_example(folder):
-    policy, manifest = blocks("docs/policy.md", "yaml")[:2]
+    policy, manifest = blocks("docs/reference/policy.md", "yaml")[:2]
     folder.write("vmfit-policy.yaml", policy)
     folder.write("machines.yaml", manifest)
     vmfit("lock")

@@ -34,7 +34,7 @@ def test_a_chain_is_followed_from_whichever_name_a_deployment_has_reached():
 
 
 def test_the_manuals_example_keeps_its_machine(folder):
-    (text,) = blocks("docs/manifest.md", "yaml", under="Renaming")
+    (text,) = blocks("docs/reference/manifest.md", "yaml", under="Renaming")
     folder.write("machines.yaml", text.replace(", renamed_from: db", "").replace("postgres", "db"))
     vmfit("lock")
     folder.write("machines.yaml", text)

@@ -150,8 +150,8 @@ def test_azures_role_is_for_the_chosen_subscription(document, monkeypatch):
 
 
 def test_the_pages_example_runs(vmfit):
-    (manifest,) = blocks("docs/permissions.md", "yaml")
-    first = blocks("docs/permissions.md", "sh")[0].partition(" >")[0].split()
+    (manifest,) = blocks("docs/reference/permissions.md", "yaml")
+    first = blocks("docs/reference/permissions.md", "sh")[0].partition(" >")[0].split()
     assert "iam:PassRole" in granted_by(json.loads(vmfit(*first[1:], manifest=manifest).stdout))
     assert "Source: the EC2 User Guide" in " ".join(
         vmfit("permissions", "--explain").stdout.split()

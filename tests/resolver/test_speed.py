@@ -153,10 +153,10 @@ def test_resolve_shows_the_speed_and_says_when_value_would_do_much_better():
 
 def test_the_pages_commands_run_and_draw_its_chart(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (script,) = blocks("docs/speed.md", "sh")
+    (script,) = blocks("docs/reference/speed.md", "sh")
     for command in script.splitlines():
         assert "$" in vmfit(*shlex.split(command, comments=True)[1:]).stdout
-    assert (tmp_path / "chart.svg").read_text() == (REPO / "docs/chart.svg").read_text()
+    assert (tmp_path / "chart.svg").read_text() == (REPO / "docs/reference/chart.svg").read_text()
 
 
 def test_the_chart_has_each_type_the_choice_and_the_frontier(tmp_path):

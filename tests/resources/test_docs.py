@@ -1,4 +1,4 @@
-"""The examples and tables of docs/machine.md and docs/boot.md."""
+"""The examples and tables of docs/reference/machine.md and docs/reference/boot.md."""
 
 import re
 
@@ -10,11 +10,12 @@ from tests.docs_examples import blocks
 from tests.resources.harness import CLOUDS, deploy
 from tests.support import REPO
 
-PAGE = (REPO / "docs/machine.md").read_text()
+PAGE = (REPO / "docs/reference/machine.md").read_text()
 
 
 @pytest.mark.parametrize(
-    "example", [*blocks("docs/machine.md", "python"), *blocks("docs/boot.md", "python")]
+    "example",
+    [*blocks("docs/reference/machine.md", "python"), *blocks("docs/reference/boot.md", "python")],
 )
 def test_each_example_makes_its_machine(example):
     [name] = re.findall(r'Machine\(\s*"(\w+)"', example)

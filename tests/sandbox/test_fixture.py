@@ -1,4 +1,4 @@
-"""`vmfit_stack`, and the examples of docs/testing.md, as a team would use them."""
+"""`vmfit_stack`, and the examples of docs/reference/testing.md, as a team would use them."""
 
 import sys
 
@@ -85,7 +85,7 @@ def test_errors_reach_the_test_and_the_next_run_starts_clean(vmfit_stack, tmp_pa
 @pytest.mark.pulumi
 def test_the_examples_pass_in_a_folder_of_their_own(project):
     project.write("machines.yaml", "machines:\n  web: {clouds: aws, regions: us-east-1}")
-    for number, example in enumerate(blocks("docs/testing.md", "python")):
+    for number, example in enumerate(blocks("docs/reference/testing.md", "python")):
         project.write(f"test_example_{number}.py", example)
     result = run(sys.executable, "-m", "pytest", "-q", cwd=project.folder)
     assert "3 passed" in result.stdout

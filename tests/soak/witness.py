@@ -65,8 +65,8 @@ class Run:
     changed: list = field(default_factory=list)
     let_go: list = field(default_factory=list)
     usurpers: set = field(default_factory=set)
-    """The known limit of docs/failover.md: what a teammate made under an id that this run had just
-    made, before this run read the state. An engine reports what it made by id alone."""
+    """The known limit of docs/reference/failover.md: what a teammate made under an id that this
+    run had just made, before this run read the state. An engine reports its work by id alone."""
     deleted_since_locked: set = field(default_factory=set)
     """The ids of disks that a stale lock has as retained. Only a user can say they are gone."""
     awaited: set = field(default_factory=set)

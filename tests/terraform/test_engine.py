@@ -170,13 +170,15 @@ def test_a_cluster_moves_whole_heals_and_takes_a_new_image_in_batches(folder, cl
 def test_the_pages_commands_apply_a_manifest(folder, clouds):
     folder.manifest(machines={"web": {"clouds": "gcp"}})
     environment = folder.environment | {"TF_CLI_ARGS_apply": "-auto-approve"}
-    (commands,) = blocks("docs/terraform.md", "sh", "From a manifest")
+    (commands,) = blocks("docs/reference/terraform.md", "sh", "From a manifest")
     run("sh", "-ec", commands, cwd=folder.path, env=environment)
     assert [vm["labels"]["vmfit-machine"] for vm in clouds.gcp.of_kind("instances")] == ["web"]
 
 
 def test_the_pages_own_root_fails_over_and_then_leaves_vmfit(folder, clouds):
-    copy, example = (blocks("docs/terraform.md", kind, "Your own HCL")[0] for kind in ("sh", "hcl"))
+    copy, example = (
+        blocks("docs/reference/terraform.md", kind, "Your own HCL")[0] for kind in ("sh", "hcl")
+    )
     run("sh", "-c", copy, cwd=folder.path)
     (folder.path / "main.tf").write_text(example)
     clouds.gcp.room["us-central1-a"] = 0
@@ -187,7 +189,7 @@ def test_the_pages_own_root_fails_over_and_then_leaves_vmfit(folder, clouds):
     assert list(result["machines"]) == ["trainer"]
     before = json.dumps(clouds.gcp.held)
 
-    (folder.path / "main.tf").write_text(blocks("docs/terraform.md", "hcl", "Leaving")[0])
+    (folder.path / "main.tf").write_text(blocks("docs/reference/terraform.md", "hcl", "Leaving")[0])
     root = folder.root()
     root.apply()
     assert json.dumps(clouds.gcp.held) == before

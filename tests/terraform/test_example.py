@@ -34,8 +34,10 @@ def test_its_workflow_passes_actionlint():
 
 
 def test_the_pages_commands_lock_and_apply_its_root(folder, clouds):
-    (folder.path / "main.tf").write_text(blocks("docs/terraform.md", "hcl", "Your own HCL")[0])
-    commands = "".join(blocks("docs/terraform.md", "sh", "Your own HCL")[:2])
+    (folder.path / "main.tf").write_text(
+        blocks("docs/reference/terraform.md", "hcl", "Your own HCL")[0]
+    )
+    commands = "".join(blocks("docs/reference/terraform.md", "sh", "Your own HCL")[:2])
     environment = folder.environment | {"TF_CLI_ARGS_apply": "-auto-approve"}
 
     run("sh", "-ec", commands, cwd=folder.path, env=environment)

@@ -48,7 +48,7 @@ def test_a_machine_takes_subnet_ids_groups_and_an_existing_key_pair(root):
 
 @pytest.mark.terraform
 def test_a_move_takes_its_disk_along_and_the_pages_removed_block_keeps_a_retained_one(root):
-    (removed,) = blocks("docs/terraform.md", "hcl", "Retained disks")
+    (removed,) = blocks("docs/reference/terraform.md", "hcl", "Retained disks")
     root.write(root.db(root.subnets[1]) + removed)
 
     root.lock("--replace", "db")

@@ -16,7 +16,7 @@ NAMES = ("aws", "azure", "gcp", "gcp-tpu")
 @pytest.fixture(scope="module")
 def archives(tmp_path_factory):
     folder = tmp_path_factory.mktemp("archives")
-    (command,) = blocks("docs/terraform.md", "sh", "Publishing the modules")
+    (command,) = blocks("docs/reference/terraform.md", "sh", "Publishing the modules")
     run("sh", "-ec", command, cwd=folder)
     return {name: folder / "dist" / f"vmfit-{name}-{version('vmfit')}.tar.gz" for name in NAMES}
 
@@ -59,11 +59,11 @@ def test_an_archive_stands_alone_and_passes_its_own_tests(archives, folder, name
 
 @pytest.mark.terraform
 def test_a_caller_tests_its_root_with_a_mock_provider(archives, folder, clouds):
-    example = blocks("docs/terraform.md", "hcl", "Your own HCL")[0]
+    example = blocks("docs/reference/terraform.md", "hcl", "Your own HCL")[0]
     (folder.path / "vmfit/gcp").mkdir(parents=True)
     run("tar", "-xzf", archives["gcp"], cwd=folder.path / "vmfit/gcp")
     (folder.path / "main.tf").write_text(example)
-    (test,) = blocks("docs/terraform.md", "hcl", "Testing your root")
+    (test,) = blocks("docs/reference/terraform.md", "hcl", "Testing your root")
     (folder.path / "main.tftest.hcl").write_text(test)
     folder.vmfit("lock", "--engine", "tofu")
     assert "1 passed, 0 failed" in folder.root().run("test")

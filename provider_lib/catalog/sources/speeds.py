@@ -1,4 +1,7 @@
-"""From runs of several benchmarks to one speed for each family. docs/speed.md gives the reasons."""
+"""From runs of several benchmarks to one speed for each family.
+
+docs/reference/speed.md gives the reasons.
+"""
 
 import re
 from collections import defaultdict
