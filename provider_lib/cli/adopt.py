@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from provider_lib.cli.helping import examples
 from provider_lib.cli.output import (
     json_option,
     print_json,
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
     from provider_lib.adopt.files import Destination
 
 
-@click.command()
+@click.command(epilog=examples("vmfit adopt instances.json volumes.json --only db"))
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE..."
 )
-@click.option("--only", multiple=True, metavar="NAME", help="A VM's name or id. May repeat.")
+@click.option("--only", multiple=True, metavar="NAME", help="A VM's name or id. Repeats.")
 @click.option(
     "--manifest", type=click.Path(path_type=Path), help="By default the nearest machines.yaml."
 )

@@ -11,6 +11,7 @@ import click
 from provider_lib import clock
 from provider_lib.catalog import Catalog
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.failures import Kind
 from provider_lib.clouds.scope import Scope
@@ -26,7 +27,11 @@ from provider_lib.store.blocks import MANUAL, Block
 _DEFAULT_LIFETIME = "2h"
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "vmfit block aws/us-east-2 --for 1d", "vmfit block --log up.log", "vmfit block --clear"
+    )
+)
 @click.argument("place", required=False)
 @click.option("--log", metavar="FILE", help="Block what failed in this log. - reads a paste.")
 @click.option("--instance-type", metavar="TYPE", help="Block only this type in the place.")

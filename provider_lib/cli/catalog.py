@@ -12,6 +12,7 @@ from provider_lib.catalog import Catalog, checks, folders, store
 from provider_lib.catalog.layout import MANIFEST, shipped_folder
 from provider_lib.cli import catalog_listings as listings
 from provider_lib.cli.catalog_listings import Entry
+from provider_lib.cli.helping import examples
 from provider_lib.cli.output import (
     PRICES_LEAVE_OUT,
     json_option,
@@ -38,12 +39,12 @@ _region_option = click.option(
 )
 
 
-@click.group()
+@click.group(epilog=examples("vmfit catalog types --cpus 8"))
 def catalog() -> None:
     """Browse, pin and refresh the list of what each cloud sells."""
 
 
-@catalog.command()
+@catalog.command(epilog=examples("vmfit catalog accelerators T4 H100:8 --region eu"))
 @click.argument("names", nargs=-1, metavar="[NAME[:COUNT]]...")
 @_cloud_option
 @_region_option
@@ -70,7 +71,11 @@ def accelerators(names: tuple[str, ...], as_json: bool, **fields: object) -> Non
     print_wrapped(PRICES_LEAVE_OUT)
 
 
-@catalog.command()
+@catalog.command(
+    epilog=examples(
+        "vmfit catalog types --cpus 8 --sort value", "vmfit catalog types m6i 'n2-standard-*'"
+    )
+)
 @click.argument("patterns", nargs=-1, metavar="[NAME|FAMILY|GLOB]...")
 @_cloud_option
 @_region_option
@@ -108,11 +113,11 @@ def types(
     if len(shown) < len(entries):
         print_wrapped(f"And {len(entries) - len(shown):,} more. Narrow the list, or pass --all.")
     print_wrapped("Each price is the lowest in any of the regions, without disks.")
-    print_wrapped("Speed is one busy vCPU's, with an m6i's as 1. ~ marks an estimate.")
+    print_wrapped("Speed is one busy vCPU's, with an m6i's as 1. ~ is an estimate.")
     print_wrapped(PRICES_LEAVE_OUT)
 
 
-@catalog.command()
+@catalog.command(epilog=examples("vmfit catalog regions europe --instance-type g4dn.2xlarge"))
 @click.argument("regions", nargs=-1, metavar="[NAME|GLOB|GEOGRAPHY]...")
 @_cloud_option
 @click.option("--instance-type", help="Only where this type is offered, with its prices.")
@@ -131,14 +136,14 @@ def regions(as_json: bool, **fields: object) -> None:
         print_wrapped("An opt-in, restricted or unverified region is used only when it is named.")
 
 
-@catalog.command()
+@catalog.command(epilog=examples("vmfit catalog status --json"))
 @json_option
 def status(as_json: bool) -> None:
     """Which catalog is in use, its size and its sources' dates."""
     _print_status(_in_use(), as_json)
 
 
-@catalog.command()
+@catalog.command(epilog=examples("vmfit catalog check"))
 @json_option
 def check(as_json: bool) -> None:
     """Run the integrity checks, as after an edit by hand."""
@@ -153,7 +158,7 @@ def check(as_json: bool) -> None:
     sys.exit(1 if faults else 0)
 
 
-@catalog.command()
+@catalog.command(epilog=examples("vmfit catalog pin"))
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 @json_option
 def pin(folder: Path | None, as_json: bool) -> None:
@@ -174,7 +179,7 @@ def pin(folder: Path | None, as_json: bool) -> None:
     click.echo(f"Copied the catalog to {folder}. {next_step}")
 
 
-@catalog.command()
+@catalog.command(epilog=examples("vmfit catalog refresh --cloud aws"))
 @_cloud_option
 @click.option("--out", type=click.Path(path_type=Path), help="The catalog folder to write.")
 @click.option("--allow-shrink", is_flag=True, help="Accept a catalog that has shrunk sharply.")

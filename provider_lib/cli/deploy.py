@@ -12,6 +12,7 @@ from provider_lib.cli import deploy_output as shown
 from provider_lib.cli import output
 from provider_lib.cli.asking import ask_option, watch
 from provider_lib.cli.engines import Target, engine_flags_argument, target_options
+from provider_lib.cli.helping import examples, machine_names
 from provider_lib.cli.running import ask, end, error_keys, limit_options, parsed_by, yes_option
 from provider_lib.deploy.advice import advised_preview
 from provider_lib.deploy.driver import Outcome
@@ -33,7 +34,7 @@ from provider_lib.store.keys import name_of
 _frozen_option = click.option("--frozen", is_flag=True, help="Deploy only what vmfit.lock says.")
 
 
-@click.command()
+@click.command(epilog=examples("vmfit preview --deployment prod"))
 @target_options
 @_frozen_option
 @ask_option
@@ -59,19 +60,27 @@ def preview(target: Target, frozen: bool, ask_account: bool, as_json: bool) -> N
     end(problems)
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "vmfit up",
+        "vmfit up --yes --replace workers --batch 5",
+        "vmfit up --yes --sandbox .sandbox --fail aws/us-east-1=stockout",
+    )
+)
 @target_options
 @yes_option
 @click.option(
     "--replace",
     multiple=True,
     metavar="NAME",
+    shell_complete=machine_names,
     help="Let this machine or fleet be replaced, or lose a data disk, if it must. Repeats.",
 )
 @click.option(
     "--recreate",
     multiple=True,
     metavar="NAME",
+    shell_complete=machine_names,
     help="Give this machine or fleet a new VM on the newest image. Data disks stay. Repeats.",
 )
 @click.option(
@@ -166,7 +175,7 @@ def _print_arrival(arrival: Arrival) -> None:
     shown.print_outputs(keys["outputs"])
 
 
-@click.command()
+@click.command(epilog=examples("vmfit destroy --deployment dev"))
 @target_options
 @yes_option
 @output.json_option

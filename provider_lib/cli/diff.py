@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples
 from provider_lib.deploy.limits import PriceIncrease
 from provider_lib.diff.diff import Diff, diff_of
 from provider_lib.diff.revisions import Revision, read_git_revision, read_revision, subject_of
@@ -20,7 +21,9 @@ from provider_lib.terraform.folders import placements_at
 _MOST_NAMED = 5
 
 
-@click.command()
+@click.command(
+    epilog=examples("vmfit diff origin/main --fail-on-replace", "vmfit diff old.yaml new.yaml")
+)
 @click.argument("old")
 @click.argument("new", required=False, type=click.Path(path_type=Path))
 @click.option("--deployment", metavar="NAME", help="The deployment to compare.")

@@ -18,6 +18,7 @@ from provider_lib.account.survey import DEFAULT_DEADLINE_S, Answer, Survey
 from provider_lib.cli import output
 from provider_lib.cli.asking import watch
 from provider_lib.cli.engines import Target, engine_flags_argument, target_options
+from provider_lib.cli.helping import examples
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.view import Question, Unknown
 from provider_lib.deploy.advice import advised
@@ -55,7 +56,7 @@ class _Patient(NamedTuple):
     is_own_code: bool
 
 
-@click.command()
+@click.command(epilog=examples("vmfit doctor --deployment prod"))
 @target_options
 @click.option(
     "--deadline",

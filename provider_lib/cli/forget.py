@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples
 from provider_lib.errors import SpecError, did_you_mean, quoted
 from provider_lib.project.project import find_project
 from provider_lib.store.keys import is_named, name_of
@@ -13,7 +14,7 @@ from provider_lib.store.lock import LOCK_NAME
 from provider_lib.store.locked_disk import LockedDisk, is_same_id
 
 
-@click.command()
+@click.command(epilog=examples("vmfit forget db"))
 @click.argument("names", nargs=-1, required=True, metavar="DISK...")
 @click.option("--deployment", metavar="NAME", help="Only in this deployment, or stack of your own.")
 @click.option(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from provider_lib.cli.helping import examples
 from provider_lib.cli.output import json_option, print_json
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.errors import SpecError, quoted
@@ -51,7 +52,7 @@ Next:
   vmfit up                           the real thing"""
 
 
-@click.command()
+@click.command(epilog=examples("vmfit init infra --cloud aws --ssh-key ~/.ssh/id_ed25519.pub"))
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--name", help="The Pulumi project's name. By default the folder's.")
 @click.option(
@@ -59,9 +60,9 @@ Next:
     "clouds",
     multiple=True,
     type=click.Choice(CLOUDS, case_sensitive=False),
-    help="A cloud to use; it repeats. By default those whose extras are installed.",
+    help="A cloud to use. By default those whose extras are installed. Repeats.",
 )
-@click.option("--region", "regions", multiple=True, help="A region or geography; it repeats.")
+@click.option("--region", "regions", multiple=True, help="A region or geography. Repeats.")
 @click.option(
     "--ssh-key",
     type=click.Path(path_type=Path),
@@ -160,7 +161,7 @@ def _clouds(clouds: Sequence[str], ssh_key: Path | None) -> Sequence[str]:
     usable = [cloud for cloud in CLOUDS if ssh_key or not _needs_ssh_key(cloud)]
     installed = [cloud for cloud in CLOUDS if find_spec(cloud_named(cloud).sdk.MODULE)]
     if keyless := [cloud for cloud in clouds if cloud not in usable]:
-        raise SpecError(f"{keyless[0]} needs a key. Add --ssh-key ~/.ssh/id_ed25519.pub.")
+        raise SpecError(f"{keyless[0]} needs an SSH key. Add --ssh-key ~/.ssh/id_ed25519.pub.")
     return clouds or [cloud for cloud in usable if cloud in installed] or usable
 
 

@@ -13,6 +13,7 @@ import click
 from provider_lib.changes.compare import Deployed, compare
 from provider_lib.changes.digests import edited_options, refined
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples, machine_names
 from provider_lib.cli.plan import manifest_argument
 from provider_lib.errors import NoPlacementError, SpecError, did_you_mean, quoted
 from provider_lib.planner.plan import plan_manifest
@@ -53,7 +54,9 @@ class _Decided(NamedTuple):
     """The project ids that its real stack records, where that was read."""
 
 
-@click.command()
+@click.command(
+    epilog=examples("vmfit lock --check", "vmfit lock --upgrade db", "vmfit lock --engine tofu")
+)
 @manifest_argument
 @click.option("--deployment", metavar="NAME", help="The deployment to lock, if not the default.")
 @click.option("-s", "--stack", metavar="NAME", help="Lock the deployment that this stack is in.")
@@ -62,6 +65,7 @@ class _Decided(NamedTuple):
     "--upgrade",
     multiple=True,
     metavar="NAME",
+    shell_complete=machine_names,
     help="Resolve this machine or fleet afresh. Repeats.",
 )
 @click.option(
@@ -203,8 +207,8 @@ def _undigested(old: Locked, new: Locked) -> Iterator[str]:
     was, now = ({**one.fleets, **one.machines} for one in (old, new))
     if any(was[key].options is None and now[key].options for key in was.keys() & now.keys()):
         yield (
-            "The lock has no digests of keys, subnets or user data, so `vmfit diff` cannot see a "
-            "change to them. Run `vmfit lock --migrate` once, on the code that is deployed."
+            "The lock has no digests of SSH keys, subnets or user data, so `vmfit diff` cannot see "
+            "a change to them. Run `vmfit lock --migrate` once, on the code that is deployed."
         )
 
 

@@ -8,35 +8,58 @@ from typing import Any
 
 import click
 
+from provider_lib.cli.helping import examples
 from provider_lib.cli.output import print_error, print_json
 from provider_lib.errors import VmfitError, did_you_mean, quoted
 
-# Each command's module. Only the one that runs is imported, so `resolve` starts quickly.
-_MODULES = {
-    "init": "init",
-    "resolve": "resolve",
-    "plan": "plan",
-    "lock": "lock",
-    "diff": "diff",
-    "doctor": "doctor",
-    "preview": "deploy",
-    "up": "deploy",
-    "destroy": "deploy",
-    "forget": "forget",
-    "status": "status",
-    "stop": "power",
-    "start": "power",
-    "ssh": "reach",
-    "inventory": "reach",
-    "block": "block",
-    "adopt": "adopt",
-    "terraform": "terraform",
-    "quotas": "quotas",
-    "permissions": "permissions",
-    "catalog": "catalog",
-    "schema": "schema",
-    "selftest": "selftest",
+# By job, each command's module. Only the one that runs is imported, so `resolve` starts quickly.
+JOBS = {
+    "Start a project": {
+        "init": "init",
+        "adopt": "adopt",
+        "schema": "schema",
+    },
+    "Choose and price": {
+        "resolve": "resolve",
+        "plan": "plan",
+        "lock": "lock",
+        "diff": "diff",
+        "catalog": "catalog",
+    },
+    "Deploy": {
+        "preview": "deploy",
+        "up": "deploy",
+        "destroy": "deploy",
+        "block": "block",
+        "terraform": "terraform",
+    },
+    "Use your machines": {
+        "status": "status",
+        "ssh": "reach",
+        "inventory": "reach",
+        "stop": "power",
+        "start": "power",
+    },
+    "Look after data": {
+        "forget": "forget",
+    },
+    "Check your accounts": {
+        "doctor": "doctor",
+        "permissions": "permissions",
+        "quotas": "quotas",
+        "selftest": "selftest",
+    },
 }
+_MODULES = {name: module for job in JOBS.values() for name, module in job.items()}
+
+_EPILOG = f"""\
+{examples("vmfit resolve --cpus 8+ --gpus T4", "vmfit init infra", "vmfit up --help")}
+
+\b
+For completion, add your shell's line to its start-up file:
+  eval "$(_VMFIT_COMPLETE=bash_source vmfit)"
+  eval "$(_VMFIT_COMPLETE=zsh_source vmfit)"
+  _VMFIT_COMPLETE=fish_source vmfit | source"""
 
 
 class _Commands(click.Group):
@@ -47,6 +70,15 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         return getattr(import_module(f"provider_lib.cli.{_MODULES[cmd_name]}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for job, names in JOBS.items():
+            commands = [(name.ljust(width), self.get_command(ctx, name)) for name in names]
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name, one.get_short_help_str(limit=80)) for name, one in commands if one]
+                )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_misplaced = args[:1] == ["--json"] and args[1:]
@@ -96,7 +128,9 @@ def _words_for(error: OSError) -> str:
     return f"{error.strerror or error}{where}. Check that the disk has room and can be written."
 
 
-@click.group("vmfit", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "vmfit", cls=_Commands, epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="vmfit", message="vmfit %(version)s")
 def main() -> None:
     """Turn what a machine must have into a VM on AWS, GCP or Azure."""

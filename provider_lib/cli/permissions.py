@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples
 from provider_lib.cli.plan import manifest_argument
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.permissions import FEATURES, Needs, Permit
@@ -17,11 +18,11 @@ from provider_lib.spec.manifest import DEFAULT_DEPLOYMENT
 from provider_lib.terraform.folders import is_own_root
 
 _FEATURE = click.Choice(list(FEATURES), case_sensitive=False)
+_FEATURES = "\n".join(f"  {name:<20}{meaning}" for name, meaning in FEATURES.items())
+_EXAMPLE = examples("vmfit permissions --cloud aws > policy.json")
 
 
-@click.command(
-    epilog="\b\nFeatures:\n" + "\n".join(f"  {name:<20}{it}" for name, it in FEATURES.items())
-)
+@click.command(epilog=f"\b\nFeatures:\n{_FEATURES}\n\n{_EXAMPLE}")
 @manifest_argument
 @click.option(
     "--cloud",

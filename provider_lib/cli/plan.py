@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples
 from provider_lib.clock import HOURS_PER_MONTH
 from provider_lib.errors import some_of
 from provider_lib.placement import Placement, usd
@@ -23,7 +24,7 @@ from provider_lib.store.keys import name_of, rename_lines
 manifest_argument = click.argument("file", required=False, type=click.Path(path_type=Path))
 
 
-@click.command()
+@click.command(epilog=examples("vmfit plan --deployment prod"))
 @manifest_argument
 @click.option(
     "--deployment", default=DEFAULT_DEPLOYMENT, metavar="NAME", help="The deployment to plan."

@@ -7,6 +7,7 @@ import click
 from provider_lib.cli import deploy_output as shown
 from provider_lib.cli import output
 from provider_lib.cli.engines import Target, target_options
+from provider_lib.cli.helping import examples, machine_names
 from provider_lib.cli.running import ask, end, error_keys, limit_options, yes_option
 from provider_lib.deploy.limits import FailoverLimits
 from provider_lib.errors import VmfitError, some_of
@@ -15,10 +16,12 @@ from provider_lib.operate.controls import controls_for
 from provider_lib.operate.machines import live_in, named_in
 from provider_lib.operate.starting import Start
 
-_names_argument = click.argument("names", nargs=-1, required=True, metavar="NAME...")
+_names_argument = click.argument(
+    "names", nargs=-1, required=True, metavar="NAME...", shell_complete=machine_names
+)
 
 
-@click.command()
+@click.command(epilog=examples("vmfit stop trainer"))
 @_names_argument
 @target_options
 @yes_option
@@ -55,7 +58,7 @@ def stop(target: Target, names: tuple[str, ...], yes: bool, as_json: bool) -> No
     end(problems)
 
 
-@click.command()
+@click.command(epilog=examples("vmfit start trainer --max-price-increase 20%"))
 @_names_argument
 @target_options
 @yes_option

@@ -5,15 +5,18 @@ from pathlib import Path
 
 import click
 
+from provider_lib.cli.helping import examples
 from provider_lib.cli.output import json_option, print_json, progress, warn
 
 
-@click.group()
+@click.group(epilog=examples("vmfit quotas import aws.json --out quotas.yaml"))
 def quotas() -> None:
     """Bring the clouds' quotas into the manifest's limits."""
 
 
-@quotas.command("import")
+@quotas.command(
+    "import", epilog=examples("vmfit quotas import azure.json --region eastus --out quotas.yaml")
+)
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE..."
 )

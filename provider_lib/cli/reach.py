@@ -12,6 +12,7 @@ import yaml
 from provider_lib.cli import output
 from provider_lib.cli.asking import ask_option
 from provider_lib.cli.engines import Target, target_options
+from provider_lib.cli.helping import examples, machine_names
 from provider_lib.clouds import cloud_named
 from provider_lib.errors import SpecError, VmfitError, some_of
 from provider_lib.files import write_atomically
@@ -24,8 +25,8 @@ _private_option = click.option(
 )
 
 
-@click.command()
-@click.argument("name")
+@click.command(epilog=examples("vmfit ssh trainer", "vmfit ssh trainer -- nvidia-smi"))
+@click.argument("name", shell_complete=machine_names)
 @click.argument("remote", nargs=-1, metavar="[-- COMMAND]")
 @target_options
 @_private_option
@@ -74,7 +75,7 @@ def ssh(
         sys.exit(session.wait())
 
 
-@click.command()
+@click.command(epilog=examples("vmfit inventory --format ansible --out hosts.yaml"))
 @target_options
 @click.option(
     "--format",

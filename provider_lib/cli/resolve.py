@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from provider_lib import resolver
+from provider_lib.cli.helping import examples
 from provider_lib.cli.output import (
     PRICES_LEAVE_OUT,
     json_option,
@@ -27,7 +28,12 @@ from provider_lib.spec.machine import MachineSpec
 _LEAST_GAIN_WORTH_NAMING = 1.25
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "vmfit resolve --cpus 8+ --gpus T4 --region us",
+        "vmfit resolve --like m5.2xlarge --data-disk size=500,mount=/data",
+    )
+)
 @spec_flags
 @click.option("--explain", is_flag=True, help="Show what each rule removed.")
 @click.option(

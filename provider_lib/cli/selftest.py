@@ -24,6 +24,7 @@ from provider_lib.account.findings import identity
 from provider_lib.cli import output
 from provider_lib.cli.asking import watch
 from provider_lib.cli.engines import Target
+from provider_lib.cli.helping import examples
 from provider_lib.cli.running import ask
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.view import Question, Who
@@ -178,7 +179,7 @@ class _Trial:
         return list(stacks.glob(f"{self.cloud}.json"))
 
 
-@click.command()
+@click.command(epilog=examples("vmfit selftest aws --region eu-west-1"))
 @click.argument("cloud", type=click.Choice(CLOUDS, case_sensitive=False))
 @click.option("--region", help="Where to make it. By default the cloud's home region.")
 @click.option(

@@ -10,6 +10,7 @@ from provider_lib.cli import deploy_output as shown
 from provider_lib.cli import output
 from provider_lib.cli.asking import ask_option
 from provider_lib.cli.engines import Target, target_options
+from provider_lib.cli.helping import examples
 from provider_lib.clouds.control import Power
 from provider_lib.deploy.redaction import redact
 from provider_lib.deploy.rollout import Rollout
@@ -57,7 +58,7 @@ class _Status:
             yield f"{name} has drifted: {'; '.join(self.drift)}."
 
 
-@click.command()
+@click.command(epilog=examples("vmfit status --check"))
 @target_options
 @click.option(
     "--check",

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from provider_lib.cli import output
+from provider_lib.cli.helping import examples, machine_names
 from provider_lib.diff.diff import Difference
 from provider_lib.errors import VmfitError, some_of
 from provider_lib.placement import disk_label
@@ -23,7 +24,7 @@ _MOST_LINES = 40
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
-@click.command()
+@click.command(epilog=examples("vmfit terraform --out terraform", "vmfit terraform --modules"))
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--out",
@@ -43,6 +44,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     "--replace",
     multiple=True,
     metavar="NAME",
+    shell_complete=machine_names,
     help="Let the root replace this machine or fleet, or lose its data disks. Repeats.",
 )
 @click.option(

@@ -38,7 +38,7 @@ def check_extra(request: LaunchRequest, decided: Mapping[str, tuple[str, ...]]) 
             raise SpecError(f"no child has the role {quoted(role)}.{hint}", where)
         if path := next((path for path in decided[kind] if _sets(arguments, path)), None):
             is_image = path.rpartition(".")[2] in _IMAGE_ARGUMENTS
-            way = "Give `image` in the cloud's block" if is_image else "Ask for it in the spec"
+            way = "Give `image` in the cloud's section" if is_image else "Ask for it in the spec"
             raise SpecError(f"the placement decides {path}. {way} instead.", where)
 
 

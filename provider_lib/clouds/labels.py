@@ -54,13 +54,13 @@ class LabelRules(NamedTuple):
         for key in labels:
             valid = self.valid_key(key)
             if valid.lower().startswith(MARK_PREFIX):
-                problem = f"keys that start with {MARK_PREFIX} are ours. Rename {quoted(key)}."
+                problem = f"names that start with {MARK_PREFIX} are ours. Rename {quoted(key)}."
                 raise SpecError(problem, ("labels",))
             if (
                 first := given_as.setdefault(valid.lower() if self.ignores_case else valid, key)
             ) != key:
                 raise SpecError(
-                    f"{quoted(first)} and {quoted(key)} are the same key on {self.title}, "
+                    f"{quoted(first)} and {quoted(key)} are the same label on {self.title}, "
                     f"{quoted(valid)}. Rename one.",
                     ("labels",),
                 )

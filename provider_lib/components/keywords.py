@@ -34,7 +34,7 @@ Value = Input[Scalar | None]
 
 class MachineSpecArgs(TypedDict, total=False):
     cpus: Scalar | None
-    """vCPUs: 8, 8+, 8-32 or 500m+."""
+    """vCPUs: 8, 8+, 8-32 or 500m+. By default 2+, unless compute, a type or a device is given."""
     cpu_speed: Scalar | None
     """The work of one vCPU when all are busy, with an m6i's as 1: 1.5+ or 0.8-1.2."""
     compute: Scalar | None
@@ -44,13 +44,13 @@ class MachineSpecArgs(TypedDict, total=False):
     )
     """intel, amd or arm. A list is any of them."""
     memory: Scalar | None
-    """GiB: 32, 32+, 32-64, or 8x for each vCPU."""
+    """GiB: 32, 32+, 32-64, or 8x for at least 8 a vCPU."""
     accelerators: (
         Scalar | Mapping[str, Scalar | None] | Sequence[Scalar | Mapping[str, Scalar | None]] | None
     )
-    """T4, A100:8, H100:4+, L4:0.5 or any. A list is any of them."""
+    """T4, A100:8, H100:4+, L4:0.5, tpu-v5litepod-8 or any. A list is any of them."""
     accelerator_memory: Scalar | None
-    """GiB a device, such as 24+."""
+    """GiB a device, by its label, such as 24+."""
     accelerator_total_memory: Scalar | None
     """GiB over all of a machine's devices, in any count, such as 160+."""
     accelerator_vendor: (
@@ -71,11 +71,11 @@ class MachineSpecArgs(TypedDict, total=False):
     clouds: Scalar | Sequence[Scalar] | Set[str] | None
     """The clouds that may be used: aws, gcp or azure."""
     regions: Scalar | Sequence[Scalar] | Set[str] | None
-    """Names, globs or geographies. A leading ! excludes."""
+    """Names, globs (us-*), geographies (europe) or places (frankfurt). A leading ! excludes."""
     zones: Scalar | Sequence[Scalar] | Set[str] | None
     """The zones that may be used. On AWS these are ids, such as use1-az1."""
     spot: bool | Literal["prefer"] | str | None
-    """false, true, or prefer for spot first and then on demand."""
+    """false (the default), true, or prefer for spot first and then on demand."""
     disk_tier: Literal["low", "medium", "high", "ultra", "best"] | str | None
     """The boot disk's speed: low, medium (the default), high, ultra or best."""
     disk_size: Scalar | None
@@ -96,17 +96,18 @@ class MachineSpecArgs(TypedDict, total=False):
     local_disk: LocalDiskArgs | Mapping[str, Any] | LocalDisk | Scalar | None
     """GiB of local SSD in all, such as 1000+."""
     reservation: ReservationArgs | Mapping[str, Any] | Reservation | None
-    """Capacity that the team already holds: its cloud, id, zone and instance_type."""
+    """Capacity that you already hold: its cloud, id, zone and instance_type."""
     network_tier: Literal["standard", "best"] | str | None
     """best asks for EFA, InfiniBand or Tier_1 networking. A new cluster of GPUs implies it."""
     max_price: Scalar | None
     """USD an hour, disks included."""
     prefer: Literal["standard", "cheapest", "value"] | str | None
-    """standard favours the general families, cheapest the price, value the work for a dollar."""
+    """standard (the default) favours the general families, cheapest the price, and value the
+    work for a dollar."""
     fallbacks: (
         MachineSpecArgs | Mapping[str, Any] | Sequence[MachineSpecArgs | Mapping[str, Any]] | None
     )
-    """Changes to this spec, each tried when all before it has run out."""
+    """Changes to this spec, each tried when all before it has run out. null removes a field."""
 
 
 class DataDiskArgs(TypedDict, total=False):
@@ -149,7 +150,7 @@ class ReservationArgs(TypedDict, total=False):
     """Needed where the zone does not say, as on Azure."""
     kind: Literal["reservation", "capacity-block"] | str | None
     price: Scalar | None
-    """What the team pays for one machine, in USD an hour, where it is not the list price."""
+    """What you pay for one machine, in USD an hour, where it is not the list price."""
 
 
 class MachineOptionsArgs(TypedDict, total=False):
@@ -160,19 +161,20 @@ class MachineOptionsArgs(TypedDict, total=False):
     labels: Input[Mapping[str, Value]] | None
     """Tags or labels for every resource."""
     public_ip: bool | None
-    """By default true, or false on the team's own network."""
+    """By default true, or false on your own network."""
     static_ip: bool | None
-    """A public address that outlives a stop and a replaced VM, within its region."""
+    """A public address that outlives a stop and a replaced VM, within its region. Not for a
+    managed group or a TPU VM."""
     ports: Value | Input[Sequence[Value]] | None
     """The ports to open to `allow_from`: 22, 8000-8100, 53/udp, or {port: 443, from: [...]}."""
     allow_from: Value | Input[Sequence[Value]] | None
     """The IPv4 addresses or ranges that may reach `ports`."""
     on_interruption: Literal["delete", "stop"] | str | None
-    """What the cloud does to a spot machine that it reclaims."""
+    """What the cloud does to a spot machine that it reclaims: delete (the default) or stop."""
     autostop: Scalar | None
     """Stop the machine once it has been idle for this long, such as 30m or 2h."""
     aws: AwsOptionsArgs | Mapping[str, Any] | AwsOptions | None
-    """The team's own network, identity, keys and images on AWS."""
+    """Your own network, identity, disk key and image on AWS."""
     gcp: GcpOptionsArgs | Mapping[str, Any] | GcpOptions | None
     """The same on GCP."""
     azure: AzureOptionsArgs | Mapping[str, Any] | AzureOptions | None
@@ -183,13 +185,13 @@ class AwsOptionsArgs(TypedDict, total=False):
     identity: Value | None
     """An instance profile's name, a service account's address or a managed identity's id."""
     image: Value | None
-    """The team's own image, wherever a region names none."""
+    """Your own image, wherever a region names none."""
     disk_key: Value | None
-    """The disks' key, wherever a region names none."""
+    """The disk key, wherever a region names none."""
     ssh_user: Scalar | None
     """The account to log in to, where it is not ubuntu."""
     regions: Mapping[str, AwsRegionArgs | Mapping[str, Any] | AwsRegion | None] | None
-    """By region, the team's own network. Only the listed places are then used."""
+    """By region, your own network. Only the listed places are then used."""
     extra: Mapping[str, Mapping[str, Any | None] | None] | None
     """By a child's role, such as vm, more arguments for it."""
     adopted: Mapping[str, Scalar | None] | None
@@ -202,7 +204,7 @@ class AwsRegionArgs(TypedDict, total=False):
     disk_key: Value | None
     """The KMS key, or on Azure the disk encryption set, for every disk."""
     image: Value | None
-    """The team's own image. Changing it replaces the VM."""
+    """Your own image. Changing it replaces the VM."""
     provider: Any | None
     """The Pulumi provider to use here."""
     subnets: Mapping[str, Value | None] | None
@@ -213,13 +215,13 @@ class GcpOptionsArgs(TypedDict, total=False):
     identity: Value | None
     """An instance profile's name, a service account's address or a managed identity's id."""
     image: Value | None
-    """The team's own image, wherever a region names none."""
+    """Your own image, wherever a region names none."""
     disk_key: Value | None
-    """The disks' key, wherever a region names none."""
+    """The disk key, wherever a region names none."""
     ssh_user: Scalar | None
     """The account to log in to, where it is not ubuntu."""
     regions: Mapping[str, GcpRegionArgs | Mapping[str, Any] | GcpRegion | None] | None
-    """By region, the team's own network. Only the listed places are then used."""
+    """By region, your own network. Only the listed places are then used."""
     extra: Mapping[str, Mapping[str, Any | None] | None] | None
     """By a child's role, such as vm, more arguments for it."""
     adopted: Mapping[str, Scalar | None] | None
@@ -232,7 +234,7 @@ class GcpRegionArgs(TypedDict, total=False):
     disk_key: Value | None
     """The KMS key, or on Azure the disk encryption set, for every disk."""
     image: Value | None
-    """The team's own image. Changing it replaces the VM."""
+    """Your own image. Changing it replaces the VM."""
     provider: Any | None
     """The Pulumi provider to use here."""
     subnet: Value | None
@@ -247,13 +249,13 @@ class AzureOptionsArgs(TypedDict, total=False):
     identity: Value | None
     """An instance profile's name, a service account's address or a managed identity's id."""
     image: Value | None
-    """The team's own image, wherever a region names none."""
+    """Your own image, wherever a region names none."""
     disk_key: Value | None
-    """The disks' key, wherever a region names none."""
+    """The disk key, wherever a region names none."""
     ssh_user: Scalar | None
     """The account to log in to, where it is not ubuntu."""
     regions: Mapping[str, AzureRegionArgs | Mapping[str, Any] | AzureRegion | None] | None
-    """By region, the team's own network. Only the listed places are then used."""
+    """By region, your own network. Only the listed places are then used."""
     extra: Mapping[str, Mapping[str, Any | None] | None] | None
     """By a child's role, such as vm, more arguments for it."""
     adopted: Mapping[str, Scalar | None] | None
@@ -268,7 +270,7 @@ class AzureRegionArgs(TypedDict, total=False):
     disk_key: Value | None
     """The KMS key, or on Azure the disk encryption set, for every disk."""
     image: Value | None
-    """The team's own image. Changing it replaces the VM."""
+    """Your own image. Changing it replaces the VM."""
     provider: Any | None
     """The Pulumi provider to use here."""
     subnet: Value | None
@@ -295,7 +297,7 @@ class FleetSpecArgs(TypedDict, total=False):
     spread: bool | None
     """Use two zones or more, with each workload's replicas in both. Otherwise there is one."""
     cluster: bool | None
-    """Put the members close together, in the cloud's own placement group."""
+    """One zone and one placement group. It fails over whole: all members or none."""
     managed: bool | None
     """Use the cloud's own group, which fails over and replaces lost spot machines itself."""
     min_count: Scalar | None
@@ -333,7 +335,7 @@ class WorkloadArgs(TypedDict, total=False):
     limits: ResourcesArgs | Mapping[str, Any] | Resources | None
     """The most that each replica may use. A request above its limit is lowered to it."""
     resources: ContainerArgs | Mapping[str, Any] | Container | None
-    """A container's block of that name, in place of `requests` and `limits`."""
+    """A Kubernetes container's `resources`, in place of `requests` and `limits`."""
     object_store_memory: Scalar | None
     """Ray's object store, for each replica. It counts as memory."""
     extra: ExtraArgs | Mapping[str, Any] | Extra | None

@@ -34,12 +34,13 @@ _KEYS = {
 
 class StackSettings(Form):
     clouds: Words = ()
-    """For a spec that names none."""
+    """The clouds for a spec that names none."""
     regions: Words = ()
-    """For a spec that names none."""
+    """The regions for a spec that names no region or zone."""
     limits: Limits | None = None
+    """The stack's quotas and budget."""
     ssh_public_key: Annotated[str | None, BeforeValidator(parse_public_keys)] = None
-    """For a machine that has none."""
+    """The SSH key for a machine that has none."""
     require_lock: Flag = False
     """A missing or outdated lock entry is an error."""
     read_state: Flag = True

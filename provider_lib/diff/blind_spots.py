@@ -22,7 +22,7 @@ def blind_spots(before: Mapping[str, Deployed], after: Mapping[str, Deployed]) -
     if undigested:
         names = some_of(list(undigested), _MOST_NAMED)
         yield (
-            f"A new key, subnet or user data would not show for {names}, as "
+            f"A new SSH key, subnet or user data would not show for {names}, as "
             "a lock here has no digests of them. `vmfit lock --migrate` adds them."
         )
     if hidden:

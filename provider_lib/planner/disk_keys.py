@@ -35,7 +35,7 @@ def with_checked_key(
         if disk.slot not in keys or disk in dropped:
             continue
         if policy.require_disk_key and keys[disk.slot] is None:
-            problem = f"the team's policy requires a key, but {disk_label(disk)} has none"
+            problem = f"the policy requires a disk key, but {disk_label(disk)} has none"
             raise SpecError(
                 f"{problem}, and cannot be given one. Either {_WAYS_OUT}", (cloud, "disk_key")
             )

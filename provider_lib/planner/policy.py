@@ -19,8 +19,8 @@ def held_to(options: MachineOptions, policy: Policy) -> MachineOptions:
     """The same options. What is still to arrive is checked when it does."""
     if policy.bar_public_ip and options.has_public_ip:
         if options.static_ip:
-            raise SpecError("the team's policy bars public addresses. Remove it.", ("static_ip",))
-        raise SpecError("the team's policy bars public addresses. Set it to false.", ("public_ip",))
+            raise SpecError("the policy bars public addresses. Remove it.", ("static_ip",))
+        raise SpecError("the policy bars public addresses. Set it to false.", ("public_ip",))
     for opening in options.openings() if policy.bar_ports_open_to_all else ():
         field = "ports" if opening.number else "allow_from"
         sources = on_arrival(opening.sources, partial(_not_everyone, field))
@@ -32,7 +32,7 @@ def held_to(options: MachineOptions, policy: Policy) -> MachineOptions:
 def _not_everyone(field: str, sources: Sequence[str]) -> Sequence[str]:
     if any(int(source.partition("/")[2]) < SHORTEST_CLOSED_PREFIX for source in sources):
         raise SpecError(
-            "the team's policy bars ports that are open to all. Give ranges no wider than a "
+            "the policy bars ports that are open to all. Give ranges no wider than a "
             f"/{SHORTEST_CLOSED_PREFIX}.",
             (field,),
         )
@@ -45,7 +45,7 @@ def _with_required_labels(options: MachineOptions, policy: Policy) -> MachineOpt
 
     def checked(labels: Mapping[str, Any]) -> Mapping[str, Any]:
         if missing := [key for key in policy.required_labels if labels.get(key, "") == ""]:
-            problem = f"the team's policy requires {', '.join(missing)}. Add each, with a value."
+            problem = f"the policy requires {', '.join(missing)}. Add each, with a value."
             raise SpecError(problem, ("labels",))
         return labels
 
@@ -87,13 +87,13 @@ def _image(policy: Policy, cloud: str, region: str) -> str | None:
 
 def _objection(options: MachineOptions, policy: Policy, cloud: str, region: str) -> str | None:
     if policy.require_disk_key and options.own("disk_key", cloud, region) is None:
-        return f"The team's policy requires a disk key. Add disk_key to the {cloud} block."
+        return f"The policy requires a disk key. Add disk_key to the {cloud} section."
     if not policy.images.get(cloud):
         return None
     required, own = _image(policy, cloud, region), options.own("image", cloud, region)
     if required is None:
         regions = ", ".join(policy.images[cloud])
-        return f"The team's policy has an image only for {regions}. Use one of those regions."
+        return f"The policy has an image only for {regions}. Use one of those regions."
     if own is not None and (is_deferred(own) or own != required):
-        return f"The team's policy requires the image {required}. Remove the machine's own."
+        return f"The policy requires the image {required}. Remove the machine's own."
     return None

@@ -57,7 +57,7 @@ class Search:
         closed, vetoes = self.available.closed, self.available.vetoes
         reason = closed.get((placed.cloud, None)) or closed.get((placed.cloud, placed.region))
         if (placed.price.total or 0) > (most_usd := policy_max_usd(self.available)):
-            reason = reason or f"It costs more than the team's max_hourly_price of ${most_usd:g}/h."
+            reason = reason or f"It is over the policy's max_hourly_price of ${most_usd:g}/h."
         if reason or not vetoes:
             return reason
         candidate = candidate_of(placed, self.available)

@@ -1,1 +1,1 @@
-"""Finding a project's files, and the team's policy and catalog."""
+"""Finding a project's files, and the policy and catalog."""

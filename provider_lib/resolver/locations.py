@@ -71,7 +71,7 @@ def locations_of(
             location = Location({}, why)
         if listed is not None:
             places = one_of([f"{cloud}/{name}" for name in listed]) or f"none is on {cloud}"
-            why = f"The spec allows none of the places that the stack or its blocks list: {places}."
+            why = f"The spec allows no place that the stack or a cloud's section lists: {places}."
             location = location.within(listed, why)
         for pin in pins:
             where = "/".join(filter(None, pin[1:]))
@@ -86,7 +86,7 @@ def locations_of(
 def cloud_barred_by(policy: Policy, cloud: str) -> str | None:
     clouds = policy.allowed_clouds
     is_barred = clouds and cloud not in clouds
-    return f"The team's policy allows only {one_of(clouds, joiner='and')}." if is_barred else None
+    return f"The policy allows only {one_of(clouds, joiner='and')}." if is_barred else None
 
 
 def still_open(location: Location, cloud: str, context: Context) -> Location:
@@ -235,10 +235,10 @@ def _location(
     )._replace(narrowed=bool(words or zones))
     left = one_of(sorted(location.regions), joiner="and")
     if allowed:
-        why = f"The team's policy allows only {one_of(allowed, joiner='and')}, and not {left}."
+        why = f"The policy allows only {one_of(allowed, joiner='and')}, and not {left}."
         location = location.within(dict.fromkeys(matching(allowed)), why)._replace(narrowed=True)
     unbarred = dict.fromkeys(regions.keys() - matching(barred))
-    return location.within(unbarred, f"The team's policy bars {left}.")
+    return location.within(unbarred, f"The policy bars {left}.")
 
 
 def _reservation_pin(reservation: Reservation, catalog: Catalog) -> Pin:

@@ -133,6 +133,6 @@ def _price_notes(query: Query, priced: PricedOffer) -> Iterator[str]:
         )
     is_listed = price.machine is not None and not (reservation and reservation.price)
     if is_listed and (discount := query.discount(priced.machine)):
-        yield f"The machine's price is after the team's discount of {discount * 100:g}%."
+        yield f"The machine's price is after the policy's discount of {discount * 100:g}%."
     if price.estimated:
         yield f"The disks' price in {priced.site.region} is estimated from other regions'."

@@ -258,7 +258,9 @@ def _too_dear(query: Query, types: Types) -> str:
     assert cheapest
     while lower := query.stepped_down(cheapest):
         cheapest = lower
-    field = "The team's max_hourly_price" if query.max_usd == query.policy_max_usd else "max_price"
+    field = (
+        "The policy's max_hourly_price" if query.max_usd == query.policy_max_usd else "max_price"
+    )
     limit, price = f"{field} is ${query.max_usd:g}/h", cheapest.price
     if price.total is None:
         return f"{limit}, but the reservation's price is unknown. Set reservation.price."

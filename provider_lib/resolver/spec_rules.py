@@ -179,7 +179,7 @@ def _policy_rules(policy: Policy | None) -> Iterator[TypeRule]:
             "policy",
             name_of,
             lambda name: not any(fnmatchcase(name, glob) for glob in barred),
-            lambda types: f"The team's policy bars {one_of(names_of(types), 3, 'and')}.",
+            lambda types: f"The policy bars {one_of(names_of(types), 3, 'and')}.",
             barred,
         )
 

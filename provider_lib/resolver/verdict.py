@@ -111,12 +111,12 @@ def place_shortfalls(placement: Placement, spec: MachineSpec, context: Context) 
         yield f"zones is {one_of(spec.zones)}, but the machine is in {zone or 'no zone'}."
     if policy := context.policy:
         if is_among(policy.barred_regions) or not is_among(policy.allowed_regions or ["any"]):
-            yield f"The team's policy bars {name}."
+            yield f"The policy bars {name}."
         yield from filter(None, [cloud_barred_by(policy, cloud)])
     if context.places is not None and (listed := context.places.get(cloud, {})) is not None:
         zones = listed.get(name, ())
         if zones is not None and zone not in zones:
-            yield f"{placement.place} is not among the places that the stack or its blocks list."
+            yield f"{placement.place} is not a place that the stack or a cloud's section lists."
     for pin in pins_of(spec, context.catalog):
         if (cloud, name, zone) != pin[1:]:
             yield f"{pin.subject} is not in {placement.place}, where the machine is."

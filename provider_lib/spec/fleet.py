@@ -55,7 +55,7 @@ class FleetSpec(Form):
     spread: Flag = False
     """Use two zones or more, with each workload's replicas in both. Otherwise there is one."""
     cluster: Flag = False
-    """Put the members close together, in the cloud's own placement group."""
+    """One zone and one placement group. It fails over whole: all members or none."""
     managed: Flag = False
     """Use the cloud's own group, which fails over and replaces lost spot machines itself."""
     min_count: Count | None = None

@@ -81,7 +81,7 @@ Change = Annotated[dict[str, Any], BeforeValidator(lambda value: MachineSpec.kno
 
 
 class Reservation(Form):
-    """Capacity that the team already holds. It fixes the type, zone and market."""
+    """Capacity that you already hold. It fixes the type, zone and market."""
 
     cloud: Word
     id: Text
@@ -95,14 +95,14 @@ class Reservation(Form):
         BeforeValidator(lambda value: as_word(value).replace("_", "-")),
     ] = "reservation"
     price: UsdPerHour | None = None
-    """What the team pays for one machine, in USD an hour, where it is not the list price."""
+    """What you pay for one machine, in USD an hour, where it is not the list price."""
 
 
 class MachineSpec(Form):
     """What a machine must have."""
 
     cpus: Cpus | None = None
-    """vCPUs: 8, 8+, 8-32 or 500m+."""
+    """vCPUs: 8, 8+, 8-32 or 500m+. By default 2+, unless compute, a type or a device is given."""
     cpu_speed: Work | None = None
     """The work of one vCPU when all are busy, with an m6i's as 1: 1.5+ or 0.8-1.2."""
     compute: Work | None = None
@@ -110,11 +110,11 @@ class MachineSpec(Form):
     cpu_vendor: CpuVendors = ()
     """intel, amd or arm. A list is any of them."""
     memory: Memory | None = None
-    """GiB: 32, 32+, 32-64, or 8x for each vCPU."""
+    """GiB: 32, 32+, 32-64, or 8x for at least 8 a vCPU."""
     accelerators: Accelerators = ()
-    """T4, A100:8, H100:4+, L4:0.5 or any. A list is any of them."""
+    """T4, A100:8, H100:4+, L4:0.5, tpu-v5litepod-8 or any. A list is any of them."""
     accelerator_memory: GibRange | None = None
-    """GiB a device, such as 24+."""
+    """GiB a device, by its label, such as 24+."""
     accelerator_total_memory: GibRange | None = None
     """GiB over all of a machine's devices, in any count, such as 160+."""
     accelerator_vendor: AcceleratorVendors = ()
@@ -130,11 +130,11 @@ class MachineSpec(Form):
     clouds: Clouds = ()
     """The clouds that may be used: aws, gcp or azure."""
     regions: Words = ()
-    """Names, globs or geographies. A leading ! excludes."""
+    """Names, globs (us-*), geographies (europe) or places (frankfurt). A leading ! excludes."""
     zones: Words = ()
     """The zones that may be used. On AWS these are ids, such as use1-az1."""
     spot: Spot = False
-    """false, true, or prefer for spot first and then on demand."""
+    """false (the default), true, or prefer for spot first and then on demand."""
     disk_tier: Tier | None = None
     """The boot disk's speed: low, medium (the default), high, ultra or best."""
     disk_size: SizeGib | None = None
@@ -148,15 +148,16 @@ class MachineSpec(Form):
     local_disk: LocalDisk | None = None
     """GiB of local SSD in all, such as 1000+."""
     reservation: Reservation | None = None
-    """Capacity that the team already holds: its cloud, id, zone and instance_type."""
+    """Capacity that you already hold: its cloud, id, zone and instance_type."""
     network_tier: NetworkTier = "standard"
     """best asks for EFA, InfiniBand or Tier_1 networking. A new cluster of GPUs implies it."""
     max_price: UsdPerHour | None = None
     """USD an hour, disks included."""
     prefer: Preference = "standard"
-    """standard favours the general families, cheapest the price, value the work for a dollar."""
+    """standard (the default) favours the general families, cheapest the price, and value the work
+    for a dollar."""
     fallbacks: Annotated[tuple[Change, ...], _at_most(MOST_FALLBACKS, "fallbacks")] = ()
-    """Changes to this spec, each tried when all before it has run out."""
+    """Changes to this spec, each tried when all before it has run out. null removes a field."""
 
     def changed(self, change: Mapping[str, Any]) -> "MachineSpec":
         """This spec with `change` laid over it. A null removes a field."""

@@ -100,7 +100,7 @@ def _labels(value: object) -> Any:
         return checked(value, _labels, "labels")
     labels = _keyed(value, _label_value)
     if "" in labels:
-        raise SpecError("a label has no key. Give it one.")
+        raise SpecError("a label has no name. Give it one.")
     for key, entry in labels.items():
         try:
             labels[key] = checked(entry, _label_value, "labels")
@@ -145,14 +145,14 @@ IdsInput = Annotated[Any, _input(_ids), _LIST]
 
 
 class RegionOptions(Form):
-    """What the team already has in one region."""
+    """What you already have in one region."""
 
     security_groups: IdsInput = ()
     """AWS security groups, GCP network tags, or one Azure network security group."""
     disk_key: TextInput = None
     """The KMS key, or on Azure the disk encryption set, for every disk."""
     image: TextInput = None
-    """The team's own image. Changing it replaces the VM."""
+    """Your own image. Changing it replaces the VM."""
     provider: Annotated[Any, BeforeValidator(_provider)] = Field(default=None, exclude=True)
     """The Pulumi provider to use here."""
 
@@ -197,14 +197,14 @@ class AzureRegion(RegionOptions):
 
 
 class CloudOptions(Form):
-    """What the team already has on one cloud."""
+    """What you already have on one cloud."""
 
     identity: TextInput = None
     """An instance profile's name, a service account's address or a managed identity's id."""
     image: TextInput = None
-    """The team's own image, wherever a region names none."""
+    """Your own image, wherever a region names none."""
     disk_key: TextInput = None
-    """The disks' key, wherever a region names none."""
+    """The disk key, wherever a region names none."""
     ssh_user: Annotated[str | None, _plain(_user_name)] = None
     """The account to log in to, where it is not ubuntu."""
     regions: Mapping[str, Any] = Field(default_factory=dict)
@@ -233,14 +233,14 @@ class AwsOptions(CloudOptions):
     regions: Annotated[Mapping[str, AwsRegion], BeforeValidator(_regions)] = Field(
         default_factory=dict
     )
-    """By region, the team's own network. Only the listed places are then used."""
+    """By region, your own network. Only the listed places are then used."""
 
 
 class GcpOptions(CloudOptions):
     regions: Annotated[Mapping[str, GcpRegion], BeforeValidator(_regions)] = Field(
         default_factory=dict
     )
-    """By region, the team's own network. Only the listed places are then used."""
+    """By region, your own network. Only the listed places are then used."""
 
 
 class AzureOptions(CloudOptions):
@@ -249,7 +249,7 @@ class AzureOptions(CloudOptions):
     regions: Annotated[Mapping[str, AzureRegion], BeforeValidator(_regions)] = Field(
         default_factory=dict
     )
-    """By region, the team's own network. Only the listed places are then used."""
+    """By region, your own network. Only the listed places are then used."""
 
 
 _BLOCKS = {"aws": AwsOptions, "gcp": GcpOptions, "azure": AzureOptions}
@@ -276,19 +276,20 @@ class MachineOptions(Form):
     )
     """Tags or labels for every resource."""
     public_ip: Annotated[bool | None, _plain(as_flag)] = None
-    """By default true, or false on the team's own network."""
+    """By default true, or false on your own network."""
     static_ip: Annotated[bool, _plain(as_flag)] = False
-    """A public address that outlives a stop and a replaced VM, within its region."""
+    """A public address that outlives a stop and a replaced VM, within its region. Not for a
+    managed group or a TPU VM."""
     ports: Annotated[Any, BeforeValidator(_ports), _LIST] = ()
     """The ports to open to `allow_from`: 22, 8000-8100, 53/udp, or {port: 443, from: [...]}."""
     allow_from: Annotated[Any, _input(parse_sources), _LIST] = ()
     """The IPv4 addresses or ranges that may reach `ports`."""
     on_interruption: Annotated[Literal["delete", "stop"], _plain(as_word)] = "delete"
-    """What the cloud does to a spot machine that it reclaims."""
+    """What the cloud does to a spot machine that it reclaims: delete (the default) or stop."""
     autostop: Annotated[str | None, _plain(_idle_time)] = None
     """Stop the machine once it has been idle for this long, such as 30m or 2h."""
     aws: AwsOptions | None = None
-    """The team's own network, identity, keys and images on AWS."""
+    """Your own network, identity, disk key and image on AWS."""
     gcp: GcpOptions | None = None
     """The same on GCP."""
     azure: AzureOptions | None = None
@@ -302,7 +303,7 @@ class MachineOptions(Form):
         return self
 
     def blocks(self) -> dict[str, CloudOptions]:
-        """The clouds' blocks that were given, by cloud."""
+        """The clouds' sections that were given, by cloud."""
         return {name: block for name, block in self if isinstance(block, CloudOptions)}
 
     def block(self, cloud: str) -> CloudOptions:

@@ -49,19 +49,20 @@ class Policy(Form):
     prefer: Preference | None = None
     """What a spec that gives no `prefer` has."""
     barred_types: Words = ()
-    """Names or globs of instance types that are never used."""
+    """Names or globs of instance types that are never used, even when a spec names one."""
     barred_regions: Words = ()
     """Names, globs or geographies that are never used."""
     allowed_regions: Words = ()
-    """Names, globs or geographies. If there are any, no other region is used."""
+    """Names, globs or geographies. If there are any, no other region is used. An opt-in region
+    that is listed counts as named."""
     allowed_clouds: Clouds = ()
     """If there are any, no other cloud is used."""
     max_hourly_price: UsdPerHour | None = None
     """The most that one new machine may cost, in USD an hour with its disks."""
     required_labels: Annotated[tuple[Text, ...], BeforeValidator(as_list)] = ()
-    """Label keys that every machine must have."""
+    """Labels that every machine must have, each with a value."""
     require_disk_key: Flag = False
-    """Every disk must be encrypted with one of the team's own keys."""
+    """Only places for which the machine gives a `disk_key` are used."""
     bar_public_ip: Flag = False
     """No machine may have a public address."""
     bar_ports_open_to_all: Flag = False
@@ -69,7 +70,8 @@ class Policy(Form):
     images: Annotated[dict[str, Annotated[dict[str, Text], ByWord]], ByWord] = Field(
         default_factory=dict
     )
-    """By cloud and then by region (or `any`), the image that every machine must boot."""
+    """By cloud and then by region (or `any`), the image that every machine must boot. On a listed
+    cloud, a region with no image is not used."""
 
     def discount(self, cloud: str, family: str) -> float:
         """The share of the on-demand list price that the team does not pay."""

@@ -36,7 +36,7 @@ _SIGNS_OF_A_TASK = {
 _INSTEAD = {
     "setup": " Put it in user_data.",
     "run": " Put it in user_data.",
-    "image_id": " Give image in the cloud's own block.",
+    "image_id": " Give image in the cloud's section.",
     "ports": " Give ports with allow_from, which says who may reach them.",
     "accelerator_args": " A TPU's runtime follows from its type.",
     "volumes": " See data_disks.",

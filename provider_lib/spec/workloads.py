@@ -246,7 +246,7 @@ class Workload(Resources):
     limits: Resources | None = None
     """The most that each replica may use. A request above its limit is lowered to it."""
     resources: Container | None = None
-    """A container's block of that name, in place of `requests` and `limits`."""
+    """A Kubernetes container's `resources`, in place of `requests` and `limits`."""
     object_store_memory: Bytes | None = None
     """Ray's object store, for each replica. It counts as memory."""
     extra: Annotated[Extra | None, BeforeValidator(_extra)] = None

@@ -93,7 +93,9 @@ def variables_of(cloud: str) -> dict[str, Variable]:
         "fleet": Variable(f"Makes a fleet. {_outline(FleetSpec)}", _type(FleetSpec)),
         **{name: variable for name, variable in options.items() if name not in CLOUDS},
         # An object type would drop a misspelt disk_key or regions without a word.
-        cloud: Variable(f"What the team has. {_outline(block)}", "any", "{}", _known(block)),
+        cloud: Variable(
+            f"What you already have on this cloud. {_outline(block)}", "any", "{}", _known(block)
+        ),
         **CLOUD_VARIABLES.get(cloud, {}),
         **VARIABLES,
     }

@@ -40,7 +40,7 @@ VARIABLES = {
     "key": Variable(
         "Its entry in the placements file, where two modules have one name. By default the name.",
         "string",
-        checks=_filled("Give a key, or leave it out."),
+        checks=_filled("Give a value, or leave it out."),
     ),
     "placements_file": Variable(
         "The file that `vmfit lock` writes. By default vmfit.placements.json in the root module.",
@@ -121,7 +121,7 @@ OUTPUTS = {
     ),
     "data_disk_ids": Output(
         "module",
-        "By its name, or else as disk-0, each data disk's id. In a fleet the keys are as 2/disk-0.",
+        "By its name, or else as disk-0, each data disk's id. In a fleet, as 2/disk-0.",
         "local.data_disk_ids",
     ),
     "security_group_id": Output(

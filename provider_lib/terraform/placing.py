@@ -305,7 +305,7 @@ def _check_zone_ids(entry: MachineEntry | FleetEntry, question: Question, projec
         for zone in sorted(region.zones() or ()):
             if ids and re.fullmatch(rf"{name}[a-z]", zone):
                 raise SpecError(
-                    f"{zone} is a zone's name, which differs between accounts. Key each subnet by "
+                    f"{zone} is a zone's name, which differs between accounts. Give each subnet by "
                     f"its zone id, such as {ids[0]}, or list them in subnet_ids.",
                     (cloud, "regions", name, region.network_field),
                 )

@@ -187,8 +187,8 @@ def _question(
         )
     if unknown.get("given") is True:
         raise SpecError(
-            "the keys of its cloud's block must be known when planning, and one is not. On AWS, "
-            "make each subnet with availability_zone_id and key it by that id, such as use1-az1."
+            "the names in its cloud's section must be known when planning, and one is not. On AWS, "
+            "make each subnet with availability_zone_id and list it by that id, such as use1-az1."
         )
     fields = from_line(pinned["question"])
     if fields.pop("format") != FORMAT:

@@ -94,7 +94,7 @@ def rescripted(project):
         ("key-aws", "aws.disk_key: data disk 0 was made with no key of yours"),
         ("key-gcp", "gcp.disk_key: data disk 0 was made with no key of yours"),
         ("late-key-aws", "aws.disk_key: data disk 0 was made with no key of yours"),
-        ("policy", "the team's policy requires a key, but data disk 0 has none"),
+        ("policy", "the policy requires a disk key, but data disk 0 has none"),
         ("provider", "it runs in eu-central-1, but its aws provider is for eu-west-1"),
     ],
 )

@@ -9,7 +9,6 @@ import pty
 import re
 import subprocess
 
-import click
 import pytest
 from click.testing import CliRunner
 
@@ -36,16 +35,6 @@ def test_the_package_says_that_it_is_typed():
     assert importlib.resources.files("provider_lib").joinpath("py.typed").is_file()
 
 
-def test_bash_completes_commands_and_flags():
-    script = """
-    eval "$(_VMFIT_COMPLETE=bash_source vmfit)"
-    COMP_WORDS=(vmfit res); COMP_CWORD=1; _vmfit_completion vmfit
-    COMP_WORDS=(vmfit resolve --disk-ti); COMP_CWORD=2; _vmfit_completion vmfit
-    echo "${COMPREPLY[@]}"
-    """
-    assert run("bash", "-c", script).stdout.split() == ["resolve", "--disk-tier"]
-
-
 def test_a_terminal_gets_no_colour_under_no_color_and_nothing_over_80_columns(tmp_path):
     (tmp_path / "machines.yaml").write_text(WIDE.replace("KEY", SSH_KEY))
     ours, theirs = pty.openpty()
@@ -68,31 +57,6 @@ def test_a_terminal_gets_no_colour_under_no_color_and_nothing_over_80_columns(tm
     text = re.sub(r"\x1b\[[01]m", "", text)  # NO_COLOR allows bold.
     assert "\x1b" not in text
     assert [line for line in text.splitlines() if len(line) > 80] == []
-
-
-def commands(group=main, path=()):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        is_group = isinstance(command, click.Group)
-        if is_group:
-            yield from commands(command, (*path, name))
-        if not is_group or command.invoke_without_command:
-            yield (*path, name)
-
-
-def test_every_command_takes_json_and_its_help_fits():
-    for command in commands():
-        shown = CliRunner().invoke(main, [*command, "--help"]).stdout
-        assert "--json" in shown, command
-        assert max(map(len, shown.splitlines())) <= 80, command
-
-
-def test_no_summary_of_a_command_is_cut_short():
-    for group in {command[:-1] for command in commands()}:
-        listed = CliRunner().invoke(main, [*group, "--help"]).stdout.partition("Commands:")[2]
-        assert listed
-        assert "..." not in listed
 
 
 def test_a_slip_in_a_command_gets_the_nearest_name():

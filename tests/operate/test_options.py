@@ -118,10 +118,10 @@ def test_a_managed_group_takes_neither(project, option):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ("cpus: 2", "public_ip: the team's policy bars public addresses"),
-        ("static_ip: true", "static_ip: the team's policy bars public addresses"),
+        ("cpus: 2", "public_ip: the policy bars public addresses"),
+        ("static_ip: true", "static_ip: the policy bars public addresses"),
         ("public_ip: false, ports: 22, allow_from: [0.0.0.0/1, 128.0.0.0/1]", "open to all"),
-        ("public_ip: false, ports: [{port: 443, from: 0.0.0.0/0}]", "ports: the team's policy"),
+        ("public_ip: false, ports: [{port: 443, from: 0.0.0.0/0}]", "ports: the policy"),
         ("public_ip: false, ports: 22, allow_from: 10.0.0.0/8", None),
     ],
 )

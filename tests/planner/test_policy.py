@@ -42,7 +42,7 @@ def test_a_required_label_needs_a_value(plan):
 def test_only_places_with_a_disk_key_are_used(plan):
     policy = "require_disk_key: true"
     assert plan(policy, TWO_CLOUDS | {"gcp": {"disk_key": "k"}})["cloud"] == "gcp"
-    assert "Add disk_key to the aws block" in plan(policy, TWO_CLOUDS, code=1)
+    assert "Add disk_key to the aws section" in plan(policy, TWO_CLOUDS, code=1)
 
 
 def test_a_locked_machine_is_not_moved_to_meet_a_new_policy(plan, folder):

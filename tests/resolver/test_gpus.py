@@ -173,7 +173,7 @@ def test_a_policys_price_cap_binds_new_machines_and_leaves_what_runs():
     team = under("max_hourly_price: $0.30")
     assert team.policy.max_hourly_price == Decimal("0.30")
     spec = EAST | {"cpus": 8, "memory": "32+"}
-    assert "The team's max_hourly_price is $0.3/h" in resolve(spec, team).refusals[0].reason
+    assert "The policy's max_hourly_price is $0.3/h" in resolve(spec, team).refusals[0].reason
     assert not resolve(spec | {"max_price": 5}, team).placements
     world, placed = running(spec)
     world.context = team

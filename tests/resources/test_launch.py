@@ -238,8 +238,8 @@ OWN_GROUP = {"regions": {"eastus": {"subnet": "s", "security_group": "g"}}}
             {"azure": OWN_GROUP, "ports": 22, "allow_from": "10.0.0.1"},
             "one security group",
         ),
-        ("gcp", {"labels": {"a.b": "1", "A-B": "2"}}, "same key on GCP"),
-        ("azure", {"labels": {"Team": "1", "team": "2"}}, "same key on Azure"),
+        ("gcp", {"labels": {"a.b": "1", "A-B": "2"}}, "same label on GCP"),
+        ("azure", {"labels": {"Team": "1", "team": "2"}}, "same label on Azure"),
         ("gcp", {"labels": {"VMFIT.image": "own"}}, "are ours"),
         ("aws", {"aws": {"extra": {"vms": {"a": 1}}}}, "aws.extra.vms: .*Did you mean vm"),
         (

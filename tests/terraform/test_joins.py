@@ -145,10 +145,10 @@ def test_what_the_cloud_would_refuse_fails_the_plan_by_name_and_quotes_no_value(
     refused = {
         "ssh_public_key: this is a private key": {"ssh_public_key": private},
         "ssh_public_key: this is not one whole": {"ssh_public_key": SSH_KEY[:60]},
-        "labels: keys that start with vmfit-": {"labels": {"team": "a", "VMFIT.x": "hunter2"}},
-        "labels: two keys are the same": {"labels": {"team": "a", "Team": "hunter2"}},
+        "labels: names that start with vmfit-": {"labels": {"team": "a", "VMFIT.x": "hunter2"}},
+        "labels: two names are the same": {"labels": {"team": "a", "Team": "hunter2"}},
         "labels: there are too many": {"labels": too_many},
-        "labels: the team's policy requires team": {"labels": {"team": " "}},
+        "labels: the policy requires team": {"labels": {"team": " "}},
         "allow_from: each must be": {"allow_from": "10.1.2.3/8"},
         "allow_from: each must be an IPv4": {"allow_from": ["::/0"]},
         "user_data is 26": {"user_data": "hunter2" * 37_000},

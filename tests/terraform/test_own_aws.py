@@ -66,7 +66,7 @@ def test_a_move_takes_its_disk_along_and_the_pages_removed_block_keeps_a_retaine
         (
             {},
             {"regions.us-east-1": "given", "regions.us-east-1.subnets.us-east-1b": "given"},
-            "us-east-1b is a zone's name, .* Key each subnet by its zone id, such as use1-az1",
+            "us-east-1b is a zone's name, .* Give each subnet by its zone id, such as use1-az1",
         ),
         (
             {},

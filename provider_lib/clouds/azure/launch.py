@@ -287,8 +287,8 @@ def _ssh(request: LaunchRequest) -> Settings | None:
         return None
     if key is None:
         raise SpecError(
-            "Azure makes no VM without a key. Give ssh_public_key the text of a .pub file. In "
-            "Pulumi, the stack's config can give one for all, as vmfit:sshPublicKey.",
+            "Azure makes no VM without an SSH key. Give ssh_public_key the text of a .pub file. "
+            "In Pulumi, the stack's config can give one for all, as vmfit:sshPublicKey.",
             ("ssh_public_key",),
         )
     path = f"/home/{request.ssh_user}/.ssh/authorized_keys"

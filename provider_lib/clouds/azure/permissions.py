@@ -19,7 +19,7 @@ GRANTS = (
           + within(_COMPUTE, "locations/usages/read skus/read"),
           "to ask the subscription before a launch", "vmfit's own calls"),
     Grant("own-subnet", f"{_NETWORK}virtualNetworks/read",
-          "to check the team's subnet", "vmfit's own calls"),
+          "to check your subnet", "vmfit's own calls"),
     Grant("", f"{_COMPUTE}register/action {_NETWORK}register/action",
           "a subscription's first use of each", _OPERATIONS),
     Grant("", within(_COMPUTE, "locations/diskOperations/read locations/operations/read")
@@ -61,7 +61,7 @@ GRANTS = (
           "to give a machine its identity", _OPERATIONS),
     Grant("own-image",
           within(_COMPUTE, "galleries/images/read galleries/images/versions/read images/read"),
-          "the team's image", _OPERATIONS),
+          "your image", _OPERATIONS),
     Grant("disk-key", f"{_COMPUTE}diskEncryptionSets/read", "the disks' key", _OPERATIONS),
 )  # fmt: skip
 

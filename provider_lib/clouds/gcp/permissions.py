@@ -49,7 +49,7 @@ GRANTS = (
     Grant("identity tpu", "iam.serviceAccounts.actAs", "to run a machine as a service account",
           'IAM\'s "Attach service accounts to resources"'),
     Grant("own-image", within("compute.images.", "get getFromFamily useReadOnly"),
-          "the team's image", f"{_CALLS}, and {_INSERT}"),
+          "your image", f"{_CALLS}, and {_INSERT}"),
     Grant("tpu", within("tpu.", "acceleratortypes.list nodes.create nodes.delete nodes.get "
           "nodes.update operations.get"), "TPU VMs", "the Cloud TPU API's reference"),
     Grant("machines+extra", within("compute.instances.",

@@ -71,7 +71,7 @@ output "idle" {
 }
 
 output "data_disk_ids" {
-  description = "By its name, or else as disk-0, each data disk's id. In a fleet the keys are as 2/disk-0."
+  description = "By its name, or else as disk-0, each data disk's id. In a fleet, as 2/disk-0."
   value       = local.data_disk_ids
 }
 

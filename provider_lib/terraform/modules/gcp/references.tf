@@ -165,11 +165,11 @@ locals {
       "this is not one whole OpenSSH public key that the cloud takes. Give the text of a .pub file, not its path: one line that starts with ${join(" or ", local.module.key_kinds)}."
     )
     labels = (
-      contains(local.given_labels[*].key, "") ? "a label has no key. Give it one." :
-      anytrue([for key in local.label_keys : startswith(lower(key), "vmfit-")]) ? "keys that start with vmfit- are ours. Rename it." :
-      length(distinct(local.label_keys)) < length(local.label_keys) ? "two keys are the same key on this cloud. Rename one." :
+      contains(local.given_labels[*].key, "") ? "a label has no name. Give it one." :
+      anytrue([for key in local.label_keys : startswith(lower(key), "vmfit-")]) ? "names that start with vmfit- are ours. Rename it." :
+      length(distinct(local.label_keys)) < length(local.label_keys) ? "two names are the same label on this cloud. Rename one." :
       length(local.label_keys) > try(local.joins.most_labels, length(local.label_keys)) ? "there are too many. Give at most ${try(local.joins.most_labels, 0)}." :
-      length(local.missing_labels) > 0 ? "the team's policy requires ${join(", ", local.missing_labels)}. Add each, with a value." : ""
+      length(local.missing_labels) > 0 ? "the policy requires ${join(", ", local.missing_labels)}. Add each, with a value." : ""
     )
     image = local.given_image == null ? "" : (
       length(regexall("^(?:${try(local.joins.image_form[0], ".*")})$", local.given_image)) > 0 ? "" :
@@ -178,7 +178,7 @@ locals {
     allow_from = (
       length(local.given_sources) > try(local.joins.most_sources, length(local.given_sources)) ? "there are too many. Give at most ${try(local.joins.most_sources, 0)}." :
       anytrue([for source in local.given_sources : try(tonumber(split("/", source)[1]) < local.joins.shortest_prefix, false)]) ?
-      "the team's policy bars ports that are open to all. Give ranges no wider than a /${try(local.joins.shortest_prefix, 0)}." :
+      "the policy bars ports that are open to all. Give ranges no wider than a /${try(local.joins.shortest_prefix, 0)}." :
       alltrue([for source in local.given_sources : try(cidrsubnet(source, 0, 0) == source && !strcontains(source, ":"), false)]) ? "" :
       "each must be an IPv4 address, or a range that starts at its first address. Write it as 203.0.113.7, 10.0.0.0/8, or 0.0.0.0/0 for everyone."
     )

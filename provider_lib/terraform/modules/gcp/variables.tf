@@ -13,7 +13,7 @@ variable "name" {
 }
 
 variable "cpus" {
-  description = "vCPUs: 8, 8+, 8-32 or 500m+."
+  description = "vCPUs: 8, 8+, 8-32 or 500m+. By default 2+, unless compute, a type or a device is given."
   type        = string
   default     = null
 
@@ -52,7 +52,7 @@ variable "cpu_vendor" {
 }
 
 variable "memory" {
-  description = "GiB: 32, 32+, 32-64, or 8x for each vCPU."
+  description = "GiB: 32, 32+, 32-64, or 8x for at least 8 a vCPU."
   type        = string
   default     = null
 
@@ -63,13 +63,13 @@ variable "memory" {
 }
 
 variable "accelerators" {
-  description = "T4, A100:8, H100:4+, L4:0.5 or any. A list is any of them."
+  description = "T4, A100:8, H100:4+, L4:0.5, tpu-v5litepod-8 or any. A list is any of them."
   type        = any
   default     = null
 }
 
 variable "accelerator_memory" {
-  description = "GiB a device, such as 24+."
+  description = "GiB a device, by its label, such as 24+."
   type        = string
   default     = null
 
@@ -132,7 +132,7 @@ variable "clouds" {
 }
 
 variable "regions" {
-  description = "Names, globs or geographies. A leading ! excludes."
+  description = "Names, globs (us-*), geographies (europe) or places (frankfurt). A leading ! excludes."
   type        = any
   default     = null
 }
@@ -144,7 +144,7 @@ variable "zones" {
 }
 
 variable "spot" {
-  description = "false, true, or prefer for spot first and then on demand."
+  description = "false (the default), true, or prefer for spot first and then on demand."
   type        = string
   default     = null
 }
@@ -216,7 +216,7 @@ variable "local_disk" {
 }
 
 variable "reservation" {
-  description = "Capacity that the team already holds: its cloud, id, zone and instance_type. Its attributes are cloud, id, instance_type, zone, region, kind, price."
+  description = "Capacity that you already hold: its cloud, id, zone and instance_type. Its attributes are cloud, id, instance_type, zone, region, kind, price."
   type = object({
     cloud         = string
     id            = string
@@ -252,7 +252,7 @@ variable "max_price" {
 }
 
 variable "prefer" {
-  description = "standard favours the general families, cheapest the price, value the work for a dollar."
+  description = "standard (the default) favours the general families, cheapest the price, and value the work for a dollar."
   type        = string
   default     = null
 
@@ -263,7 +263,7 @@ variable "prefer" {
 }
 
 variable "fallbacks" {
-  description = "Changes to this spec, each tried when all before it has run out."
+  description = "Changes to this spec, each tried when all before it has run out. null removes a field."
   type        = any
   default     = null
 }
@@ -307,13 +307,13 @@ variable "labels" {
 }
 
 variable "public_ip" {
-  description = "By default true, or false on the team's own network."
+  description = "By default true, or false on your own network."
   type        = bool
   default     = null
 }
 
 variable "static_ip" {
-  description = "A public address that outlives a stop and a replaced VM, within its region."
+  description = "A public address that outlives a stop and a replaced VM, within its region. Not for a managed group or a TPU VM."
   type        = bool
   default     = null
 }
@@ -332,7 +332,7 @@ variable "allow_from" {
 }
 
 variable "on_interruption" {
-  description = "What the cloud does to a spot machine that it reclaims."
+  description = "What the cloud does to a spot machine that it reclaims: delete (the default) or stop."
   type        = string
   default     = null
 }
@@ -344,7 +344,7 @@ variable "autostop" {
 }
 
 variable "gcp" {
-  description = "What the team has. Its attributes are identity, image, disk_key, ssh_user, regions, extra, adopted."
+  description = "What you already have on this cloud. Its attributes are identity, image, disk_key, ssh_user, regions, extra, adopted."
   type        = any
   default     = {}
   nullable    = false
@@ -362,7 +362,7 @@ variable "key" {
 
   validation {
     condition     = try(trimspace(var.key) != "", true)
-    error_message = "This is empty. Give a key, or leave it out."
+    error_message = "This is empty. Give a value, or leave it out."
   }
 }
 
