@@ -2,5 +2,8 @@
 
 import lazy_loader
 
+from provider_lib.garbage import making_no_garbage
+
 # The names of __init__.pyi load on first use, which keeps Pulumi off the path of `resolve`.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = making_no_garbage()(_load)

@@ -6,6 +6,7 @@ from typing import TypeVar
 import pulumi
 
 from provider_lib.compat import at_exit
+from provider_lib.garbage import take_all_for_old
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
@@ -21,5 +22,10 @@ def collect_garbage_seldom() -> None:
     """For the rest of the program. The SDKs' objects live as long as it does, and searching them
     for garbage again and again takes more time than all that vmfit does."""
     usual = gc.get_threshold()
-    if at_exit(lambda _: gc.set_threshold(*usual)) and usual[0]:
+
+    def resume(_succeeded: bool) -> None:
+        take_all_for_old()
+        gc.set_threshold(*usual)
+
+    if at_exit(resume) and usual[0]:
         gc.set_threshold(max(usual[0], _OBJECTS_BETWEEN_COLLECTIONS))

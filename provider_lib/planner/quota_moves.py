@@ -43,7 +43,7 @@ def _cheaper(search: Search, placed: Placement, most_usd: float) -> Placement:
         count = sum(search.machines_of(placed).values())
         for each_usd in (most_usd / count, _usd(search, placed) / count):
             with suppress(NoPlacementError):
-                other = search.vetoing(_under(each_usd)).best()
+                other = search.vetoing(_under(each_usd)).tentative().best()
                 if _usd(search, other) < _usd(search, placed):
                     break
         else:

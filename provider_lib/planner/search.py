@@ -69,7 +69,7 @@ class Search:
     def best(self) -> Placement:
         for detour in detours(self.misses):
             with suppress(NoPlacementError):
-                return replace(self, misses=()).vetoing(detour).best()
+                return replace(self, misses=()).vetoing(detour).tentative().best()
         first = self.first()
         regions = [place for place in self.avoid if place[1]]
         for avoid in (self.avoid, regions):
@@ -77,7 +77,8 @@ class Search:
                 break
             closed = {**self.available.closed, **dict.fromkeys(avoid, "It keeps failing.")}
             with suppress(NoPlacementError):
-                other = replace(self, available=replace(self.available, closed=closed)).first()
+                elsewhere = replace(self, available=replace(self.available, closed=closed))
+                other = elsewhere.tentative().first()
                 # A fallback waits until all before it has run out.
                 if other.fallback == first.fallback:
                     return other
@@ -95,6 +96,10 @@ class Search:
 
     def unhindered(self) -> Self:
         return replace(self, available=self.allowed, limits=())
+
+    def tentative(self) -> Self:
+        """For a search whose refusal nobody will read, and so needs no suggestions."""
+        return replace(self, available=replace(self.available, suggests=False))
 
     def vetoing(self, *vetoes: Veto) -> Self:
         return replace(self, available=vetoing(self.available, *vetoes))

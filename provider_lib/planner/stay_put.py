@@ -150,7 +150,8 @@ def _leave_zone(
     best = search.best()
     if best.region != current.region:
         with suppress(NoPlacementError):
-            nearby = search.within(current, "It stays in its region.", zone=False).best()
+            in_region = search.within(current, "It stays in its region.", zone=False)
+            nearby = in_region.tentative().best()
             return nearby if nearby.fallback <= best.fallback else best
     return best
 

@@ -1,7 +1,6 @@
 """Stand-in providers under the real Pulumi engine, and mocks for a team's own tests."""
 
-from provider_lib.sandbox.faults import Fault
-from provider_lib.sandbox.sandbox import Sandbox
-from provider_lib.sandbox.store import Call, Resource
+import lazy_loader
 
-__all__ = ["Call", "Fault", "Resource", "Sandbox"]
+# The names of __init__.pyi load on first use, so a plugin starts without them, in half the time.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,7 +4,6 @@ It builds plain data from libyaml's events, and so can stop at a limit before th
 keep each value's line, and leave as text whatever YAML 1.1 would reinterpret.
 """
 
-import gc
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ import yaml
 
 from provider_lib.errors import FieldPath, SpecError, quoted
 from provider_lib.files import MOST_FILE_BYTES, merge_marker_line, read_text
+from provider_lib.garbage import making_no_garbage
 from provider_lib.spec.form import Form, field_name, is_blank
 
 MOST_ENTRIES = 10_000
@@ -101,10 +101,10 @@ def parse_documents(text: str, source: str) -> list[Document]:
         raise SpecError(f"{source} is over the limit of {MOST_FILE_BYTES / 1e6:g} MB. Split it.")
     if line := merge_marker_line(text):
         raise SpecError(f"{source}:{line}: this is a merge conflict marker. Resolve the conflict.")
-    reader, was_collecting = _Reader(content), gc.isenabled()
-    gc.disable()  # Nothing here is garbage, and looking for some would double the time.
+    reader = _Reader(content)
     try:
-        found = [(data, line) for data, line in reader.documents() if not is_blank(data)]
+        with making_no_garbage():
+            found = [(data, line) for data, line in reader.documents() if not is_blank(data)]
     except SpecError as error:
         raise SpecError(f"{source}:{reader.line}: {error}") from None
     except yaml.MarkedYAMLError as error:
@@ -114,9 +114,6 @@ def parse_documents(text: str, source: str) -> list[Document]:
         raise SpecError(f"{source}:{line}: {error.reason}. Remove that character.") from None
     except UnicodeDecodeError:
         raise SpecError(f"{source}:{reader.line}: a tag is not UTF-8. Remove it.") from None
-    finally:
-        if was_collecting:
-            gc.enable()
     return [Document(source, data, reader.lines, line) for data, line in found]
 
 

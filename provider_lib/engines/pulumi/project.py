@@ -21,7 +21,13 @@ from provider_lib.store.keys import bare_name, cloud_of, deployment_of, stack_of
 
 _SANDBOX_STACK = "dev"
 _PROGRAM = """\
+import atexit
+import gc
 import os
+
+# No code of the team's runs here, so nothing needs Python to take the SDKs apart at the exit.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 from provider_lib.components.program import deploy_manifest
 

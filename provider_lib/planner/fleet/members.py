@@ -253,7 +253,7 @@ class Members:
         """One of about the fleet's speed, though any member is better than none."""
         best = search.best()
         with suppress(NoPlacementError):
-            near = search.vetoing(about_as_fast(home, search.allowed)).best()
+            near = search.vetoing(about_as_fast(home, search.allowed)).tentative().best()
             if (near.fallback, near.spot) == (best.fallback, best.spot):
                 return near
         return best

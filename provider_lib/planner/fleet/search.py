@@ -75,7 +75,7 @@ class FleetSearch(Search):
     def first(self) -> Placement:
         if self.fleet.spread:
             with suppress(NoPlacementError):
-                return self.vetoing(Veto("spread", self._lacks_zones))._cheapest()
+                return self.vetoing(Veto("spread", self._lacks_zones)).tentative()._cheapest()
         return self._cheapest()
 
     def _lacks_zones(self, candidate: Candidate) -> str | None:
@@ -101,7 +101,7 @@ class FleetSearch(Search):
                 return placed
         alike = replace(self, fleet=self.fleet.model_copy(update={"one_type": True}))
         try:
-            best = alike.within(current, "It stays in its zone.").first()
+            best = alike.within(current, "It stays in its zone.").tentative().first()
         except NoPlacementError:
             return None
         return super().refit(replace(best, data_disks=current.data_disks))
