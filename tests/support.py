@@ -33,6 +33,7 @@ EVERY_CASE = bool(os.environ.get("EVERY_CASE"))
 SESSION_START = datetime(2026, 12, 29, 12, tzinfo=UTC)
 
 _SANDBOXED_COMMANDS = ("preview", "up", "destroy", "status", "stop", "start", "ssh", "inventory")
+_SANDBOXED_COMMANDS += ("snapshot", "disks")
 
 
 def clock_at(moment):

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from provider_lib.catalog.model import MachineType
-from provider_lib.clouds import adopt, control, quotas, reach, state
+from provider_lib.clouds import adopt, control, quotas, reach, state, storage
 from provider_lib.clouds.changes import Table
 from provider_lib.clouds.children import Made, Owner, Shared
 from provider_lib.clouds.failures import Row
@@ -395,6 +395,8 @@ class Reader(Protocol):
         ...
 
     def load_control(self) -> control.SignIn: ...
+
+    def load_storage(self) -> storage.SignIn: ...
 
     def quota_request(self, quota: AccountQuota, limit: int, account: str, /) -> str:
         """The command that asks for this new limit."""

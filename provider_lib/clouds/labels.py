@@ -69,7 +69,3 @@ class LabelRules(NamedTuple):
 
 def tier_mark(disk: Disk | None) -> str | None:
     return disk and (f"{disk.tier}-best" if disk.best else disk.tier)
-
-
-def disk_marks(disk: Disk) -> dict[str, str | None]:
-    return {"vmfit-slot": str(disk.slot), "vmfit-tier": tier_mark(disk)}

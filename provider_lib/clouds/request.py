@@ -1,11 +1,12 @@
 """What a launch starts from, and the little that every cloud derives from it in the same way."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
 from provider_lib.clouds import boot, cloud_named
+from provider_lib.clouds.disk_marks import Whose, disk_marks, mount_marks
 from provider_lib.clouds.images import OWN, Image
 from provider_lib.clouds.labels import tier_mark
 from provider_lib.clouds.names import physical_name, stem_of
@@ -16,6 +17,8 @@ from provider_lib.spec.inputs import is_given, then
 from provider_lib.spec.options import CloudOptions, MachineOptions, RegionOptions
 
 Settings = dict[str, Any]
+# What a disk's other marks leave of the room that is kept for ours.
+_MOST_MOUNT_MARKS = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class LaunchRequest:
     """Those of the disks that it, or its fleet, has left in the cloud."""
     boot_version: str = boot.VERSION
     must_start: bool = False
+    _: KW_ONLY
+    whose: Whose | None = None
+    """Its deployment and its key as they are now, while `name` and `scope` may be its first."""
 
     @cached_property
     def block(self) -> CloudOptions:
@@ -93,6 +99,12 @@ class LaunchRequest:
     def labels(self, marks: Mapping[str, str | None] | None = None) -> Any:
         rules = cloud_named(self.placement.cloud).names.LABELS
         return rules.merged(self.options.labels, {"vmfit-machine": self.name, **(marks or {})})
+
+    def disk_marks(self, disk: Disk) -> dict[str, str | None]:
+        rules = cloud_named(self.placement.cloud).names.LABELS
+        mount = mount_marks(disk.mount, rules)
+        marks = disk_marks(disk, self.whose or Whose.of(self.scope, self.name))
+        return marks | mount if len(mount) <= _MOST_MOUNT_MARKS else marks
 
     def vm_labels(self, marks: Mapping[str, str | None] | None = None) -> Any:
         """With the marks that say what a VM's own settings do not."""

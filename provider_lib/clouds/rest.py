@@ -89,7 +89,7 @@ class Rest:
         content = _content(reply)
         if reply.status_code == 200 and content is not None:
             return content, reply.headers
-        is_accepted = method != "GET" and reply.status_code in (200, 202)
+        is_accepted = method != "GET" and reply.status_code in (200, 201, 202)
         if is_accepted and (content is not None or not reply.content):
             return content or {}, reply.headers
         error = (content or {}).get("error")

@@ -9,6 +9,7 @@ import pulumi
 
 from provider_lib.changes.change import NEW
 from provider_lib.clouds.children import Owner, Shared
+from provider_lib.clouds.disk_marks import Whose
 from provider_lib.clouds.request import LaunchRequest
 from provider_lib.clouds.state import at
 from provider_lib.components import messages
@@ -111,7 +112,8 @@ class Machine(Component):
         fleet, cluster = (member.fleet, member.cluster) if member else (None, False)
         options = session.options_of(decision)
         facts = decision.kept_ids, decision.boot_version, decision.must_start
-        request = LaunchRequest(*self._naming, placed, options, fleet, cluster, *facts)
+        whose = Whose.of(f"{pulumi.get_project()}/{session.stack}", decision.key)
+        request = LaunchRequest(*self._naming, placed, options, fleet, cluster, *facts, whose=whose)
         recorded = session.states.component_outputs(decision)
         owner = Owner(
             self,

@@ -174,6 +174,10 @@ class StackDriver(Protocol):
         """It asks no cloud."""
         ...
 
+    def deployment_scopes(self) -> list[str]:
+        """What its disks' labels may know this deployment by, the present one first."""
+        ...
+
     def preview(self, work: Work) -> Proposal:
         """Plans with the blocks that are on file, and changes nothing."""
         ...

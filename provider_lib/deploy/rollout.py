@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence, 
 from dataclasses import replace
 from functools import partial
 
+from provider_lib.clouds import CLOUDS
 from provider_lib.deploy.driver import (
     Acting,
     EngineError,
@@ -31,7 +32,7 @@ from provider_lib.project.project import Project
 from provider_lib.spec.manifest import Manifest
 from provider_lib.state.baseline import ChangedError
 from provider_lib.state.kept_disks import KeptDisk, kept_disks
-from provider_lib.state.reconcile import Current
+from provider_lib.state.reconcile import Current, reconcile
 from provider_lib.state.stack import CloudResource
 from provider_lib.store.keys import unit_of
 from provider_lib.store.lock import Locked
@@ -69,6 +70,22 @@ class Rollout:
         current = sorted(self._stacks.current.items(), key=lambda one: self._is_present(one[0]))
         return {self.present_key(key): one for key, one in current if one.has_vm}
 
+    def copies(self) -> list[tuple[str, Current]]:
+        """Each machine that a state holds a VM or a disk of, and twice while it moves."""
+        entries, context = self._stacks.record.read().machines, self.project.context()
+        return [
+            (self.present_key(key), reconcile(one, entries.get(key), context))
+            for key, one in self._stacks.state
+            if not one.group
+        ]
+
+    def clouds(self, only_chosen: bool) -> list[str]:
+        stacks = self.chosen if only_chosen else self._stacks.drivers
+        return [cloud for cloud in CLOUDS if any(one.cloud in (None, cloud) for one in stacks)]
+
+    def deployment_scopes(self, cloud: str) -> list[str]:
+        return self._driver_for(cloud).deployment_scopes()
+
     def present_key(self, key: str) -> str:
         """A machine goes by its entry's name, though the state or the lock has yet to learn it."""
         return present_key(key, self.manifest) if self.manifest else key
@@ -103,7 +120,10 @@ class Rollout:
             stack.check_account()
 
     def acting(self, cloud: str) -> Acting:
-        return next(one for one in self._stacks.drivers if one.cloud in (None, cloud)).acting(cloud)
+        return self._driver_for(cloud).acting(cloud)
+
+    def _driver_for(self, cloud: str) -> StackDriver:
+        return next(one for one in self._stacks.drivers if one.cloud in (None, cloud))
 
     def plan(self, options: RunOptions) -> Outcome:
         """What is known with no run of the engine, which of a team's own code is nothing."""

@@ -9,6 +9,7 @@ from provider_lib.clouds import cloud_named
 from provider_lib.clouds.arguments import Arguments
 from provider_lib.clouds.asking import MOST_CALLS_AT_ONCE, Inquiry, NoAnswer, loaded
 from provider_lib.clouds.control import Control, Power
+from provider_lib.clouds.storage import Storage
 from provider_lib.clouds.view import Login
 from provider_lib.deploy.driver import Acting
 from provider_lib.deploy.redaction import redact
@@ -27,12 +28,18 @@ def sign_in_to_the_cloud(cloud: str, acting: Acting, inquiry: Inquiry) -> Contro
     return inquiry.once(lambda: sign_in(arguments, inquiry))
 
 
+def open_the_clouds_storage(cloud: str, acting: Acting, inquiry: Inquiry) -> Storage:
+    sign_in = loaded(cloud, cloud_named(cloud).reader.load_storage)
+    return sign_in(Arguments(Login(acting.engine, acting.settings, acting.unresolved)), inquiry)
+
+
 @dataclass(frozen=True)
 class Controls:
     acting: Callable[[str], Acting]
     sign_in: SignIn = sign_in_to_the_cloud
     may_look: bool = True
     """Whether a command that only reports may ask the clouds for what no state shows."""
+    open_storage: Callable[[str, Acting, Inquiry], Storage] = open_the_clouds_storage
 
     def on_each(
         self, machines: Iterable[Live], act: Callable[[Control, Live], _Answer], seconds: float
@@ -45,7 +52,8 @@ class Controls:
             try:
                 if isinstance(control := controls[machine.cloud], NoAnswer):
                     return control
-                _check_account(control, machine)
+                holder = cloud_named(machine.cloud).account.holding(machine.id, machine.parts.vm)
+                check_account(machine.cloud, holder, control.account)
                 return act(control, machine)
             except NoAnswer as error:
                 return error
@@ -90,7 +98,9 @@ def controls_for(
 
     sandbox = Sandbox(folder, faults)
     return Controls(
-        rollout.acting, lambda cloud, acting, _: sandbox.control(cloud, acting.settings)
+        rollout.acting,
+        lambda cloud, acting, _: sandbox.control(cloud, acting.settings),
+        open_storage=lambda cloud, acting, _: sandbox.storage(cloud, acting.settings),
     )
 
 
@@ -99,9 +109,8 @@ def in_words(error: NoAnswer) -> str:
     return redact(str(error)) + (f" Try: {fix}" if fix else "")
 
 
-def _check_account(control: Control, machine: Live) -> None:
-    rules = cloud_named(machine.cloud).account
-    holder = rules.holding(machine.id, machine.parts.vm)
-    if holder and control.account not in (None, holder):
-        text = f"It is in the {rules.NOUN} {holder}, but the login reaches {control.account}."
+def check_account(cloud: str, holder: str | None, reached: str | None) -> None:
+    rules = cloud_named(cloud).account
+    if holder and reached not in (None, holder):
+        text = f"It is in the {rules.NOUN} {holder}, but the login reaches {reached}."
         raise NoAnswer("denied", text, f"another {rules.CHOSEN_BY}")

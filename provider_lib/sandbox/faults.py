@@ -1,5 +1,6 @@
 """Failures to inject, and which calls they strike."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -85,6 +86,17 @@ def striking(
             if count > fault.after and (fault.times is None or count <= fault.after + fault.times):
                 struck = struck or fault
     return struck
+
+
+def hang(store: Store) -> None:
+    """What a `pause` does, until the faults are cleared."""
+    with store.transaction():
+        store.set_value("paused", True)
+    while True:
+        time.sleep(0.1)
+        with store.transaction():
+            if not store.value("paused", False):
+                return
 
 
 def _check_place(cloud: str, region: str = "*", zone: str = "*") -> None:

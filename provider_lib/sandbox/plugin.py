@@ -15,7 +15,7 @@ from google.protobuf import empty_pb2, struct_pb2
 
 from provider_lib.compat import protocol_module
 from provider_lib.errors import VmfitError
-from provider_lib.sandbox.faults import FAULTS_VARIABLE, Fault, striking
+from provider_lib.sandbox.faults import FAULTS_VARIABLE, Fault, hang, striking
 from provider_lib.sandbox.properties import is_under, merged
 from provider_lib.sandbox.standins import PLUGIN_VERSION, stand_in_of
 from provider_lib.sandbox.standins.base import CloudError
@@ -160,7 +160,7 @@ class Plugin(service.ResourceProviderServicer):
             fault = striking(self.store, self.faults, operation, resource)
             error = self._attempt(act, resource) if not fault or fault.leaves != "nothing" else None
         if fault and fault.kind == "pause":
-            self._hang()
+            hang(self.store)
             if fault.leaves == "nothing":
                 with self.store.transaction():
                     error = self._attempt(act, resource)
@@ -210,15 +210,6 @@ class Plugin(service.ResourceProviderServicer):
         except VmfitError as error:
             raise CloudError(str(error)) from None
         account.admit(self.cloud, vm, "update" if before else "create")
-
-    def _hang(self) -> None:
-        with self.store.transaction():
-            self.store.set_value("paused", True)
-        while True:
-            time.sleep(0.1)
-            with self.store.transaction():
-                if not self.store.value("paused", False):
-                    return
 
 
 def _partly_made(resource: Resource, error: str) -> tuple[str, bytes]:

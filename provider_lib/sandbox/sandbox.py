@@ -14,10 +14,12 @@ from typing import Any
 
 from provider_lib.clouds import CLOUDS
 from provider_lib.errors import SpecError, quoted
+from provider_lib.sandbox import contents
 from provider_lib.sandbox.control import SandboxControl, console_key
 from provider_lib.sandbox.faults import FAULTS_VARIABLE, Fault
 from provider_lib.sandbox.properties import merged
 from provider_lib.sandbox.standins import PLUGIN_VERSION, stand_in_for, stand_in_of
+from provider_lib.sandbox.storage import SandboxStorage
 from provider_lib.sandbox.store import Call, Properties, Resource, Store, vm_named
 from provider_lib.store.names import PROJECTS_FOLDER, SANDBOX_VARIABLE
 
@@ -156,6 +158,22 @@ class Sandbox:
     def control(self, cloud: str, provider_settings: Mapping[str, Any]) -> SandboxControl:
         return SandboxControl(self._database, cloud, provider_settings, self.faults)
 
+    def storage(self, cloud: str, provider_settings: Mapping[str, Any]) -> SandboxStorage:
+        return SandboxStorage(self._database, cloud, provider_settings, self.faults)
+
+    def write(self, disk_id: str, text: str) -> None:
+        """Puts this in place of what a disk holds, as only a VM that runs and has it can."""
+        with self._store() as store:
+            disk = _with_id(store, disk_id)
+            if not (vm := contents.holder_of(store, disk)) or vm.stopped:
+                raise LookupError(f"No running VM has {disk_id} attached, so nothing can write it.")
+            contents.set_contents(store, disk, text)
+
+    def read(self, disk_id: str) -> str:
+        """What a disk or a snapshot holds. A blank one gives an empty text."""
+        with self._store() as store:
+            return contents.contents_of(store, _with_id(store, disk_id))
+
     def remove(self, resource: Resource) -> None:
         """Deletes a resource behind the engine's back, as when a spot VM is reclaimed."""
         with self._store() as store:
@@ -190,6 +208,12 @@ class Sandbox:
     def _store(self) -> Iterator[Store]:
         with closing(Store(self._database)) as store, store.transaction():
             yield store
+
+
+def _with_id(store: Store, cloud_id: str) -> Resource:
+    if not (found := store.find(cloud_id)):
+        raise LookupError(f"The stand-in clouds have no {cloud_id}.")
+    return found
 
 
 def _ignores_all(folder: Path) -> bool:

@@ -125,6 +125,9 @@ class Store:
     def users_of(self, used: Resource) -> list[Resource]:
         return self._select("JOIN uses_v1 ON user = key WHERE used = ? AND NOT gone", used.key)
 
+    def used_by(self, user: Resource) -> list[Resource]:
+        return self._select("JOIN uses_v1 ON used = key WHERE user = ? AND NOT gone", user.key)
+
     def log(self, call: Call) -> None:
         self._database.execute("INSERT INTO calls_v1 VALUES (?)", (json.dumps(vars(call)),))
 

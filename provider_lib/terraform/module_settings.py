@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from provider_lib.clouds import boot, cloud_named
 from provider_lib.clouds.changes import option_values
+from provider_lib.clouds.disk_marks import Whose
 from provider_lib.clouds.groups import Members
 from provider_lib.clouds.names import digest
 from provider_lib.clouds.request import LaunchRequest
@@ -13,6 +14,7 @@ from provider_lib.placement import Placement
 from provider_lib.planner.decisions import Decision, FleetDecision, total_of
 from provider_lib.spec.fleet import member_name
 from provider_lib.spec.options import MachineOptions
+from provider_lib.store.keys import member_key
 from provider_lib.terraform import FORMAT
 
 GROUP = "group"
@@ -91,7 +93,11 @@ class ModuleSettings:
         parts = names[0], scope, placed, options, fleet, self.cluster, self.kept_ids
         version = self.boot_versions.get(number, boot.VERSION)
         starts = number in self.must_start
-        return _Request(*parts, version, starts, first_name=names[1], first_fleet=first_fleet)
+        is_member = self.is_fleet and number != GROUP
+        key = member_key(self.name, int(number)) if is_member else self.name
+        firsts = {"first_name": names[1], "first_fleet": first_fleet}
+        whose = Whose.of(deployment_scope(scope), key)
+        return _Request(*parts, version, starts, whose=whose, **firsts)
 
     def settings(
         self, scope: str, options: MachineOptions, held: Mapping[int, MachineOptions] | None = None
@@ -175,6 +181,11 @@ class ModuleSettings:
                 **({"ssh_user": request.ssh_user} if request.block.ssh_user else {}),
             },
         }
+
+
+def deployment_scope(scope: str) -> str:
+    """In a team's own root each module has a scope of its own, of which they share the start."""
+    return scope.partition("#")[0]
 
 
 def settings_by_number(settings: Mapping[str, Any]) -> dict[str, Any]:

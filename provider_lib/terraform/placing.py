@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -18,6 +18,7 @@ from provider_lib.planner.plan import Plan, plan_manifest
 from provider_lib.planner.planner import Planner
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.planner.session import MEND_THE_LOCK
+from provider_lib.project.claim import new_id
 from provider_lib.project.project import Project
 from provider_lib.spec.entries import FleetEntry, MachineEntry, named_fields
 from provider_lib.spec.limits import Limits
@@ -27,7 +28,7 @@ from provider_lib.state.observed import Observed, State
 from provider_lib.store.lock import Locked, LockedFleet, entry_from_dict
 from provider_lib.terraform.entries import entry_for
 from provider_lib.terraform.folders import PLACEMENTS_NAME
-from provider_lib.terraform.module_settings import GROUP
+from provider_lib.terraform.module_settings import GROUP, deployment_scope
 from provider_lib.terraform.placements_file import Entry, Placements
 from provider_lib.terraform.question import Question, questions_in
 from provider_lib.terraform.resizable import move_warnings
@@ -196,6 +197,18 @@ class Placer:
             for name in typed
         ]
 
+    def deployment_scopes(self, workspace: str, held: Iterable[str]) -> list[str]:
+        """What its modules' scopes start with, and first what a new one's will."""
+        default = (self._folder / PLACEMENTS_NAME).resolve()
+        files = {default: Placements.load(default)} | self._files
+        entries = (
+            it for one in files.values() for it in one.workspaces.get(workspace, {}).values()
+        )
+        scopes = sorted({*held, *(entry.settings["scope"] for entry in entries)})
+        shared = [scope for scope in scopes if "#" in scope]
+        fresh = f"{new_id(self._folder)}/{workspace}"
+        return list(dict.fromkeys(map(deployment_scope, (*shared, fresh, *scopes))))
+
     def _slot(self, question: Question) -> Slot:
         return Slot((self._folder / question.file).resolve(), question.workspace, question.key)
 
@@ -223,7 +236,8 @@ class Placer:
         taken = {machine.planned["scope"] for machine in self.machines}
         if old and old.settings["scope"] not in taken:
             return old.settings["scope"], question.asked["name"].strip()
-        return self._scopes[question.name], question.asked["name"].strip()
+        shared = self.deployment_scopes(question.workspace, taken)[0]
+        return f"{shared}#{self._scopes[question.name]}", question.asked["name"].strip()
 
     def _manifest(self, anchored: Mapping[str, list[ModuleMachine]], policy: Policy) -> Manifest:
         labels = dict.fromkeys(policy.required_labels, "checked by the module")

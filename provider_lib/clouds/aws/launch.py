@@ -8,7 +8,6 @@ from provider_lib.clouds.aws.fabric import further_interfaces
 from provider_lib.clouds.aws.names import device_of, key_material, profile_name, volume_key
 from provider_lib.clouds.extra import check_extra, extra_at
 from provider_lib.clouds.images import OWN
-from provider_lib.clouds.labels import disk_marks
 from provider_lib.clouds.request import LaunchRequest, Settings, check_stops_and_address
 from provider_lib.errors import SpecError
 from provider_lib.placement import Disk
@@ -280,7 +279,7 @@ def _speed_and_key(request: LaunchRequest, disk: Disk) -> Settings:
 
 
 def _volume(request: LaunchRequest, role: str, disk: Disk) -> Settings:
-    marks = {"vmfit-zone": request.placement.zone, "vmfit-mount": disk.mount, **disk_marks(disk)}
+    marks = {"vmfit-zone": request.placement.zone, **request.disk_marks(disk)}
     return {
         "type": disk.type,
         "size": disk.size_gib,

@@ -2,7 +2,7 @@
 
 import shlex
 
-from provider_lib.clouds import control
+from provider_lib.clouds import control, storage
 from provider_lib.clouds.asking import SignIn, read_account
 from provider_lib.clouds.view import AccountQuota, AccountView, Login, Progress, Question
 
@@ -21,6 +21,12 @@ def load_control() -> control.SignIn:
     from provider_lib.clouds.aws.control import AwsControl
 
     return AwsControl
+
+
+def load_storage() -> storage.SignIn:
+    from provider_lib.clouds.aws.storage import AwsStorage
+
+    return AwsStorage
 
 
 def quota_request(quota: AccountQuota, limit: int, _account: str) -> str:

@@ -12,7 +12,6 @@ from provider_lib.clouds.azure.images import driver_settings, extensions_of, is_
 from provider_lib.clouds.azure.names import admin_key, admin_name
 from provider_lib.clouds.extra import check_extra
 from provider_lib.clouds.images import OWN
-from provider_lib.clouds.labels import disk_marks
 from provider_lib.clouds.names import digest
 from provider_lib.clouds.request import LaunchRequest, Settings, check_stops_and_address
 from provider_lib.errors import SpecError
@@ -337,5 +336,5 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         else {"type": "EncryptionAtRestWithCustomerKey", "disk_encryption_set_id": key},
         "network_access_policy": "DenyAll",
         "public_network_access": "Disabled",
-        "tags": request.labels({"vmfit-mount": disk.mount, **disk_marks(disk)}),
+        "tags": request.labels(request.disk_marks(disk)),
     }

@@ -42,3 +42,8 @@ def admin_key(public_key: str) -> str:
             ("ssh_public_key",),
         )
     return public_key
+
+
+def snapshot_group(region: str) -> str:
+    """No engine has it in its state, so no destroy takes a snapshot along."""
+    return f"vmfit-snapshots-{region}"

@@ -8,7 +8,6 @@ from provider_lib.clouds.extra import check_extra
 from provider_lib.clouds.gcp import fabric, guest
 from provider_lib.clouds.gcp.machines import brings_local_ssd, takes_tier_1
 from provider_lib.clouds.gcp.names import device_of
-from provider_lib.clouds.labels import disk_marks
 from provider_lib.clouds.request import (
     LaunchRequest,
     Settings,
@@ -230,7 +229,7 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "zone": request.placement.zone,
         **size_and_speed(disk),
         "disk_encryption_key": disk_key(request),
-        "labels": request.labels(disk_marks(disk)),
+        "labels": request.labels(request.disk_marks(disk)),
     }
 
 

@@ -133,6 +133,9 @@ class PulumiDriver:
         held = (one for its in holdings_in(self._export).values() for one in its)
         return replace(acting, accounts=accounts_on(cloud, held))
 
+    def deployment_scopes(self) -> list[str]:
+        return [f"{self._deployment.project_name}/{bare_name(self.name)}"]
+
     def preview(self, work: Work) -> Proposal:
         self._progress(f"Previewing the stack {self.name}.")
         # A read-only refresh left the state as it was, so the preview must make its own.

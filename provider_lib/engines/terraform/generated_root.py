@@ -20,6 +20,7 @@ from provider_lib.store.keys import cloud_of, stack_of
 from provider_lib.terraform import roots
 from provider_lib.terraform.folders import ROOT_FILE, ROOTS_FOLDER
 from provider_lib.terraform.module_call import ModuleCall, calls_of, label_of
+from provider_lib.terraform.module_settings import deployment_scope
 from provider_lib.terraform.renames import first_names_in_state
 from provider_lib.terraform.root_identity import Identity, check_deployment, identity_of
 from provider_lib.terraform.state import ModuleMachine, role_of
@@ -35,6 +36,9 @@ class GeneratedRoot(RootDriver):
     first_names: Mapping[str, str]
     """As the deployment's roots and states had them when this run began."""
     _written: Sequence[ModuleCall] | None = None
+
+    def deployment_scopes(self) -> list[str]:
+        return [deployment_scope(self.identity.scope)]
 
     def propose(self, work: Work) -> Proposal:
         assert work.plan is not None

@@ -32,6 +32,10 @@ class OwnRoot(RootDriver):
         log, _, placing = self._settle(RunOptions())
         return Log(log.interrupted) if placing and placing.plan.refusals else log
 
+    def deployment_scopes(self) -> list[str]:
+        held = (machine.planned["scope"] for machine in self.machines)
+        return self._placer.deployment_scopes(self.workspace.name(), held)
+
     def propose(self, work: Work) -> Proposal:
         # A batch could hold back a placement, but not an image or user data, which are references.
         if set(map(unit_of, work.options.hold)) - self._failed:

@@ -10,6 +10,7 @@ from provider_lib.sandbox.standins import aws_errors, aws_lookups
 from provider_lib.sandbox.standins.aws_lookups import key_arn, number_of, zone_id_of, zone_name_of
 from provider_lib.sandbox.standins.base import (
     CloudError,
+    DiskShape,
     Kind,
     StandIn,
     digest,
@@ -21,6 +22,7 @@ from provider_lib.sandbox.store import Properties, Resource
 _ATTACHMENT = "aws:ec2/volumeAttachment:VolumeAttachment"
 _TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
 _VOLUME = "aws:ebs/volume:Volume"
+_SNAPSHOT = "aws:ebs/snapshot:Snapshot"
 _GROUP = "aws:autoscaling/group:Group"
 _ADDRESS = "aws:ec2/eip:Eip"
 _BOOT_KEY = "rootBlockDevice.kmsKeyId"
@@ -52,6 +54,7 @@ _KINDS = {
         guarded=True,
         exclusive=True,
     ),
+    _SNAPSHOT: Kind("snap", replaced_by="volumeId description"),
     _ATTACHMENT: Kind("vai", replaced_by="deviceName volumeId instanceId"),
     "aws:ec2/securityGroup:SecurityGroup": Kind(
         "sg",
@@ -97,6 +100,24 @@ class Aws(StandIn):
     label_fields = ("tags", "volumeTags", "description", "rootBlockDevice.tags")
     errors = aws_errors.ERRORS
     functions: ClassVar[Mapping[str, Callable[..., Properties]]] = aws_lookups.FUNCTIONS
+    disks = DiskShape(
+        disk_type=_VOLUME,
+        size="size",
+        speed_fields="type iops throughput",
+        key="kmsKeyId",
+        snapshot="snapshotId",
+        snapshot_type=_SNAPSHOT,
+        source="volumeId",
+        snapshot_size="volumeSize",
+        started="startTime",
+        snapshot_of=lambda disk, _: {"volumeId": disk.id, "region": disk.region},
+        labels="tags",
+        is_listed_by_region=True,
+        forgets_attachments=True,
+    )
+
+    def own_account(self) -> str:
+        return aws_lookups.account_of(self)
 
     def kind(self, token: str) -> Kind:
         return _KINDS.get(token) or Kind(

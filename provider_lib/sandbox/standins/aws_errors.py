@@ -23,6 +23,11 @@ ERRORS = {
     " networks.",
     "exists": "400 InvalidParameterValue.Duplicate: '{other}' already exists",
     "in_use": "400 DependencyViolation: resource {id} has a dependent object: {other}",
+    # The codes are from the EC2 API's "Error codes".
+    "no snapshot": "400 InvalidSnapshot.NotFound: The snapshot '{other}' does not exist.",
+    "snapshot elsewhere": "400 InvalidSnapshot.NotFound: The snapshot '{other}' does not exist.",
+    "unready snapshot": "400 IncorrectState: Snapshot is in invalid state - pending",
+    "larger snapshot": "400 InvalidParameterValue: Volume size is smaller than snapshot '{other}'.",
     "shrunk": "400 InvalidParameterValue: New size cannot be smaller than existing size",
     "spot resize": "400 UnsupportedOperation: You can't change the instance type of the Spot"
     " Instance '{id}'",

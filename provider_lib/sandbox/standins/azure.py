@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
+from provider_lib.clouds.azure.names import snapshot_group
 from provider_lib.sandbox.properties import changed_paths, dig, is_under, leaves, merged
 from provider_lib.sandbox.standins.base import (
     CloudError,
+    DiskShape,
     Kind,
     StandIn,
     digest,
@@ -20,6 +22,7 @@ _GROUP = "azure-native:resources:ResourceGroup"
 _VM = "azure-native:compute:VirtualMachine"
 _SCALE_SET = "azure-native:compute:VirtualMachineScaleSet"
 _DISK = "azure-native:compute:Disk"
+_SNAPSHOT = "azure-native:compute:Snapshot"
 _CARD = "azure-native:network:NetworkInterface"
 _ADDRESS = "azure-native:network:PublicIPAddress"
 _NETWORK = "azure-native:network:VirtualNetwork"
@@ -46,11 +49,13 @@ _KINDS = {
     _DISK: Kind(
         "Microsoft.Compute/disks",
         "diskName",
+        replaced_by="creationData",
         grows_only="diskSizeGB",
         guarded=True,
         exclusive=True,
         attach_time_field="lastOwnershipUpdateTime",
     ),
+    _SNAPSHOT: Kind("Microsoft.Compute/snapshots", "snapshotName", "creationData"),
     _CARD: Kind(
         "Microsoft.Network/networkInterfaces", "networkInterfaceName", guarded=True, exclusive=True
     ),
@@ -132,6 +137,10 @@ _ERRORS = {
     "exists": "Conflict: cannot create already existing resource '{other}'",
     "in_use": "InUseCannotBeDeleted: Resource {id} is in use by {other}.",
     "shrunk": "BadRequest: Disks can only be resized to a larger size.",
+    "no snapshot": "NotFound: Resource {other} is not found.",
+    "snapshot elsewhere": "BadRequest: The source {other} is in another region than the disk.",
+    "unready snapshot": "OperationNotAllowed: The background copy of {other} is not complete.",
+    "larger snapshot": "BadRequest: The disk cannot be smaller than its source, {other}.",
     "fixed": "PropertyChangeNotAllowed: Changing property '{other}' is not allowed.",
     "allocated": "OperationNotAllowed: '{other}' can be changed only when the VM is deallocated.",
     "held": "NicReservedForAnotherVm: Nic(s) in request is reserved for another Virtual Machine"
@@ -175,6 +184,28 @@ class Azure(StandIn):
         "azure-native:authorization:getClientConfig": _client,
         **{":get".join(token.rsplit(":", 1)): _getter(token) for token in _KINDS},
     }
+    disks = DiskShape(
+        disk_type=_DISK,
+        size="diskSizeGB",
+        speed_fields="sku.name diskIOPSReadWrite diskMBpsReadWrite",
+        key="encryption.diskEncryptionSetId",
+        snapshot="creationData.sourceResourceId",
+        snapshot_type=_SNAPSHOT,
+        source="creationData.sourceResourceId",
+        snapshot_size="diskSizeGB",
+        started="timeCreated",
+        snapshot_of=lambda disk, name: {
+            "snapshotName": name,
+            "resourceGroupName": snapshot_group(disk.region or ""),
+            "location": disk.region,
+            "creationData": {"createOption": "Copy", "sourceResourceId": disk.id},
+            "incremental": True,
+        },
+        labels="tags",
+    )
+
+    def own_account(self) -> str:
+        return self.config.get("subscriptionId", _SUBSCRIPTION)
 
     def kind(self, token: str) -> Kind:
         service, _, noun = token.partition(":")[2].rpartition(":")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from provider_lib import clock
+from provider_lib.sandbox import contents
 from provider_lib.sandbox.properties import changed_paths, dig, is_under, leaves, merged
 from provider_lib.sandbox.store import Properties, Resource, Store
 
@@ -43,6 +44,28 @@ class Kind:
     """False for any other type of a team's, of which we know no rule, nor the scope of names."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class DiskShape:
+    """The types of a cloud's disks and snapshots, and the paths of their properties."""
+
+    disk_type: str
+    size: str
+    speed_fields: str
+    """Of its type, its IOPS and its throughput."""
+    key: str
+    snapshot: str
+    """What a disk is made from."""
+    snapshot_type: str
+    source: str
+    snapshot_size: str
+    started: str
+    snapshot_of: Callable[[Resource, str], Properties]
+    """A new snapshot's inputs, from its disk and its name."""
+    labels: str
+    is_listed_by_region: bool = False
+    forgets_attachments: bool = False
+
+
 class StandIn(ABC):
     """One configured provider. The caller holds the store's transaction."""
 
@@ -61,6 +84,7 @@ class StandIn(ABC):
     errors: ClassVar[Mapping[str, str]]
     """The text for each kind of fault, and for `missing`, `misplaced`, `exists` and `in_use`."""
     functions: ClassVar[Mapping[str, Callable[..., Properties]]]
+    disks: ClassVar[DiskShape]
 
     def __init__(self, store: Store, config: Properties) -> None:
         self.store = store
@@ -69,6 +93,9 @@ class StandIn(ABC):
     @abstractmethod
     def locate(self, resource: Resource) -> None:
         """Fills in the account, region and zone, and a VM's type and market."""
+
+    @abstractmethod
+    def own_account(self) -> str: ...
 
     @abstractmethod
     def new_id(self, resource: Resource) -> str: ...
@@ -96,10 +123,15 @@ class StandIn(ABC):
         """The texts that stand for this resource alone. A second with one of them is refused."""
         return [resource.id]
 
+    def handle_of(self, reference: str, collection: str) -> str:
+        """From a reference as a user may give it, which on GCP may be a name in `collection`."""
+        return reference
+
     def references(self, resource: Resource) -> Iterator[str]:
-        """The texts in a resource that may be handles of others."""
+        """The texts in a resource that may be handles of others. A copy outlives its source."""
+        passed_over = (*self.label_fields, *filter(None, [self._origin_field(resource)]))
         for path, value in leaves(resource.inputs):
-            if isinstance(value, str) and not is_under(path, self.label_fields):
+            if isinstance(value, str) and not is_under(path, passed_over):
                 yield value
 
     def validate(self, resource: Resource, before: Resource | None) -> None:
@@ -176,15 +208,24 @@ class StandIn(ABC):
             if self.store.find(handle):
                 raise self.error("exists", resource, "create", handle)
         self.validate(resource, None)
-        return self.save(resource, self._used_by(resource, "create"))
+        uses = self._used_by(resource, "create")
+        if resource.type == self.disks.disk_type:
+            self._restore(resource)
+        elif resource.type == self.disks.snapshot_type:
+            self._copy(resource)
+        return self.save(resource, uses)
 
     def revised(self, before: Resource, inputs: Properties) -> Resource:
         """The resource as an update would leave it, not yet kept."""
         resource = replace(before, inputs=inputs)
         self.locate(resource)
         resource.outputs = merged(inputs, self.computed_outputs(resource))
-        if (field := self.kind(before.type).attach_time_field) in before.outputs:
-            resource.outputs[field] = before.outputs[field]
+        kept = [self.kind(before.type).attach_time_field]
+        if self._origin_field(before):
+            kept += [self.disks.started, self.disks.snapshot_size, self.disks.size]
+        for field in filter(None, kept):
+            if field in before.outputs:
+                resource.outputs.setdefault(field, before.outputs[field])
         return resource
 
     def update(self, before: Resource, resource: Resource) -> Resource:
@@ -198,13 +239,17 @@ class StandIn(ABC):
                 for user in self.store.users_of(doomed):
                     if user != resource and user not in remnants:
                         raise self.error("in_use", doomed, "delete", user.id)
+        disks = self._disks_of(resource)
         for doomed in [resource, *remnants]:
             self.store.drop(doomed)
+        contents.note_use(self.store, disks)
 
     def save(self, resource: Resource, uses: list[Resource] | None = None) -> Resource:
         if uses is None:
             uses = list(filter(None, map(self.store.find, self.references(resource))))
+        had = self._disks_of(resource)
         self.store.put(resource, self.handles(resource), uses)
+        contents.note_use(self.store, [*had, *self._disks_of(resource)])
         for used in uses:
             if (field := self.kind(used.type).attach_time_field) and field not in used.outputs:
                 self.save(replace(used, outputs=used.outputs | {field: clock.now().isoformat()}))
@@ -223,6 +268,45 @@ class StandIn(ABC):
         if function := self.functions.get(token):
             return arguments | function(self, arguments)
         return {"id": f"sandbox-{digest([token, sorted(leaves(arguments))], 8)}", **arguments}
+
+    def _origin_field(self, resource: Resource) -> str | None:
+        shape = self.disks
+        return {shape.disk_type: shape.snapshot, shape.snapshot_type: shape.source}.get(
+            resource.type
+        )
+
+    def _restore(self, disk: Resource) -> None:
+        shape = self.disks
+        if not (given := dig(disk.inputs, shape.snapshot)):
+            return
+        snapshot = self.store.find(self.handle_of(given, "global/snapshots"))
+        if not snapshot or snapshot.type != shape.snapshot_type:
+            raise self.error("no snapshot", disk, "create", given)
+        if snapshot.region not in (None, disk.region):
+            raise self.error("snapshot elsewhere", disk, "create", given)
+        if contents.looks_left(self.store, snapshot):
+            raise self.error("unready snapshot", disk, "create", given)
+        least_gib = snapshot.outputs[shape.snapshot_size]
+        if disk.outputs.setdefault(shape.size, least_gib) < least_gib:
+            raise self.error("larger snapshot", disk, "create", given)
+        contents.set_contents(self.store, disk, contents.contents_of(self.store, snapshot))
+
+    def _copy(self, snapshot: Resource) -> None:
+        """A disk that the sandbox has never held is taken on trust, and for blank."""
+        shape, zone = self.disks, snapshot.inputs.get("zone")
+        given = dig(snapshot.inputs, shape.source, "")
+        source = self.store.find(self.handle_of(given, f"zones/{zone}/disks"))
+        size_gib = source.outputs.get(shape.size, 0) if source else 0
+        snapshot.outputs.setdefault(shape.snapshot_size, size_gib)
+        snapshot.outputs[shape.started] = contents.cloud_time(self.store)
+        if source:
+            contents.set_contents(self.store, snapshot, contents.contents_of(self.store, source))
+
+    def _disks_of(self, resource: Resource) -> list[Resource]:
+        """Those that it uses, and a VM's through its attachments."""
+        users = [resource, *(self.store.users_of(resource) if resource.is_vm else ())]
+        used = (one for user in users for one in self.store.used_by(user))
+        return [one for one in used if one.type == self.disks.disk_type]
 
     def _used_by(self, resource: Resource, operation: str) -> list[Resource]:
         """What a resource refers to. Ids that the sandbox has never held are taken on trust."""

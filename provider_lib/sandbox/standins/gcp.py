@@ -6,7 +6,14 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from provider_lib.sandbox.properties import dig, is_under, leaves, merged
-from provider_lib.sandbox.standins.base import Kind, StandIn, digest, private_ip, public_ip
+from provider_lib.sandbox.standins.base import (
+    DiskShape,
+    Kind,
+    StandIn,
+    digest,
+    private_ip,
+    public_ip,
+)
 from provider_lib.sandbox.standins.gcp_read_back import (
     API,
     INSTANCE,
@@ -20,6 +27,7 @@ from provider_lib.sandbox.store import Properties, Resource
 _PROJECT = "sandbox-project"
 _NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _DISK = "gcp:compute/disk:Disk"
+_SNAPSHOT = "gcp:compute/snapshot:Snapshot"
 _ADDRESS = "gcp:compute/address:Address"
 _FIREWALL = "gcp:compute/firewall:Firewall"
 _ATTACHMENT = "gcp:compute/attachedDisk:AttachedDisk"
@@ -81,6 +89,7 @@ _KINDS = {
         exclusive=True,
         attach_time_field="lastAttachTimestamp",
     ),
+    _SNAPSHOT: Kind("global/snapshots", "name", "sourceDisk storageLocations"),
     _ATTACHMENT: Kind("zones/attachments", replaced_by="*"),
     _FIREWALL: Kind("global/firewalls", "name", "direction"),
     "gcp:compute/network:Network": Kind(
@@ -138,6 +147,10 @@ _ERRORS = {
     " resourceInUseByAnotherResource",
     "shrunk": "400: Invalid value for field 'sizeGb': New disk size must be larger than existing"
     " size, invalid",
+    "no snapshot": "404: The resource '{other}' was not found, notFound",
+    "unready snapshot": "400: The resource '{other}' is not ready, resourceNotReady",
+    "larger snapshot": "400: Invalid value for field 'resource.sizeGb'. Requested disk size cannot"
+    " be smaller than the snapshot size, invalid",
     "must stop": "Changing the machine_type on a started instance requires stopping it. To"
     " acknowledge this, please set allow_stopping_for_update = true in your config.",
     # As in terraform-provider-google issue 26173.
@@ -186,6 +199,32 @@ class Gcp(StandIn):
         "gcp:compute/getSubnetwork:getSubnetwork": _subnetwork,
         "gcp:organizations/getClientConfig:getClientConfig": _client,
     }
+    disks = DiskShape(
+        disk_type=_DISK,
+        size="size",
+        speed_fields="type provisionedIops provisionedThroughput",
+        key="diskEncryptionKey.kmsKeySelfLink",
+        snapshot="snapshot",
+        snapshot_type=_SNAPSHOT,
+        source="sourceDisk",
+        snapshot_size="diskSizeGb",
+        started="creationTimestamp",
+        snapshot_of=lambda disk, name: {
+            "name": name,
+            "sourceDisk": disk.id,
+            "storageLocations": [disk.region],
+        },
+        labels="labels",
+    )
+
+    def own_account(self) -> str:
+        return self.config.get("project", _PROJECT)
+
+    def handle_of(self, reference: str, collection: str) -> str:
+        if "projects/" in reference:
+            return reference[reference.index("projects/") :]
+        within = reference if "/" in reference else f"{collection}/{reference}"
+        return f"projects/{self.own_account()}/{within}"
 
     def kind(self, token: str) -> Kind:
         noun = token.rpartition(":")[2]
