@@ -61,8 +61,14 @@ def reused(project):
     up(project, "--stack", "aws", machines=machines, fleets=fleets)
 
 
-def test_a_rename_with_no_lock_sends_nothing_to_any_cloud(renamed):
-    assert renamed.new_calls == []
+def test_a_rename_with_no_lock_only_relabels_the_data_disks(deployed, renamed):
+    calls = sorted((call.operation, call.name) for call in renamed.new_calls)
+    assert calls == [("update", "ci-disk-0-eastus"), ("update", "pg-disk-0-us-east-1")]
+    before, after = (
+        [one.inputs | {"tags": None} for one in stage.sandbox.resources()]
+        for stage in (deployed, renamed)
+    )
+    assert after == before
     for stack in ("aws", "gcp", "azure"):
         held = renamed.export(stack)["deployment"]["resources"]
         names = [one["urn"].split("::")[3] for one in held if one["type"] != LIFETIME_TYPE]
