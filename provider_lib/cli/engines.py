@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from provider_lib.cli import output
 from provider_lib.deploy.driver import RunSettings, check_engine_flags
@@ -25,6 +26,8 @@ _OPTIONS = (
         "--engine",
         type=click.Choice(["pulumi", "tofu", "terraform"], case_sensitive=False),
         default="pulumi",
+        envvar="VMFIT_ENGINE",
+        show_envvar=True,
         help="What deploys the project. By default, pulumi.",
     ),
     click.option(
@@ -109,12 +112,35 @@ class Target:
 engine_flags_argument = click.argument("engine_flags", nargs=-1, metavar="[-- ENGINE_FLAGS]")
 
 
+def _refuse_to_guess(target: Target) -> None:
+    """Pulumi cannot see what Terraform made: `up` would make it twice, and `destroy` miss it."""
+    from provider_lib.engines.pulumi.project import manifest_deployment
+    from provider_lib.terraform.folders import is_own_root, roots_in_use
+
+    project = find_project()
+    way_out = "Add --engine tofu or --engine terraform, or set VMFIT_ENGINE."
+    if not project.pulumi_file and is_own_root(Path.cwd(), project):
+        raise click.UsageError(f"This is a Terraform root. {way_out}")
+    if project.manifest_path and all(map(cloud_of, target.stacks)):
+        deployment = manifest_deployment(target.deployment, target.stacks)
+        if used := roots_in_use(project, deployment):
+            raise click.UsageError(
+                f"This deployment has a Terraform state, for {used[0].relative_to(project.root)}. "
+                f"{way_out} To run Pulumi all the same, add --engine pulumi."
+            )
+
+
 def target_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives the command a `Target` as its first argument."""
 
     @wraps(command)
     def with_target(**flags: Any) -> None:
         own = {name: flags.pop(name) for name in Target.__dataclass_fields__ if name in flags}
+        source = click.get_current_context().get_parameter_source("engine")
+        if source is ParameterSource.ENVIRONMENT and own["sandbox"]:
+            own["engine"] = "pulumi"
+        elif source is ParameterSource.DEFAULT and not own["sandbox"]:
+            _refuse_to_guess(Target(**own))
         command(Target(**own), **flags)
 
     for option in reversed(_OPTIONS):

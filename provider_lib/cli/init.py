@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Sequence
 from importlib.metadata import distribution
 from importlib.util import find_spec
@@ -32,6 +33,8 @@ machines:
   web:
     cpus: 2+
     memory: 8+
+    # ports: [22] # for `vmfit ssh web`, which needs an ssh_public_key too
+    # allow_from: 203.0.113.7 # your own address
 
   # trainer:
   #   cpus: 8+
@@ -46,7 +49,6 @@ machines:
 """
 
 _NEXT = """\
-Next:
   vmfit plan                         the machines and their prices
   vmfit up --sandbox .sandbox --yes  a trial on stand-in clouds, with no account
   vmfit up                           the real thing"""
@@ -113,7 +115,10 @@ def init(
     if as_json:
         print_json({"folder": str(folder.resolve()), "files": written})
     else:
-        click.echo("".join(f"wrote {folder / file}\n" for file in written) + f"\n{_NEXT}")
+        click.echo("".join(f"wrote {folder / file}\n" for file in written) + "\nNext:")
+        if folder.resolve() != Path.cwd().resolve():
+            click.echo(f"  cd {shlex.quote(str(folder))}")
+        click.echo(_NEXT)
 
 
 def _first_lock(name: str, folder: Path) -> str:

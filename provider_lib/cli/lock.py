@@ -87,6 +87,7 @@ class _Decided(NamedTuple):
     "--engine",
     type=click.Choice(["pulumi", "tofu", "terraform"], case_sensitive=False),
     default="pulumi",
+    envvar="VMFIT_ENGINE",
     help="In a Terraform root of your own, what plans it to write vmfit.placements.json.",
 )
 @click.option(

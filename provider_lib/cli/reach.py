@@ -67,6 +67,8 @@ def ssh(
     if as_json:
         output.print_json({"command": command, "warnings": [closed] if closed else []})
         return
+    if target.sandbox:
+        output.warn("The sandbox boots nothing, and this address is made up. Ctrl-C gives up.")
     for program in (command[0], *host.tunnel[:1]):
         if not shutil.which(program):
             raise VmfitError(f"Cannot find `{program}`. Install it, and put it on PATH.")

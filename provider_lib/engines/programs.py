@@ -21,13 +21,20 @@ class Finished(NamedTuple):
     interrupted: bool
 
 
+_HINTS = {
+    "pulumi": " See https://www.pulumi.com/docs/install/. For OpenTofu or Terraform, add "
+    "--engine tofu or --engine terraform."
+}
+
+
 def find_program(name: str, path: str | None = None) -> Path:
     """On PATH, else beside this Python, else where Pulumi's installer puts it."""
     on_path = path.split(os.pathsep) if path else os.get_exec_path()
     folders = [*on_path, Path(sys.executable).parent, Path.home() / ".pulumi" / "bin"]
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     if not found:
-        raise VmfitError(f"Cannot find `{name}`. Install it, and put it on PATH.")
+        hint = _HINTS.get(name, "")
+        raise VmfitError(f"Cannot find `{name}`. Install it, and put it on PATH.{hint}")
     return Path(found).absolute()
 
 

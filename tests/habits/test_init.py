@@ -40,6 +40,12 @@ def test_from_an_empty_folder_to_a_cost_diff(tmp_path):
     assert 0 < diff["total_before"] < diff["total_after"] <= 5
 
 
+def test_the_next_steps_start_in_the_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Next:\n  cd 'my infra'\n  vmfit plan" in vmfit("init", "my infra").stdout
+    assert "Next:\n  vmfit plan" in vmfit("init").stdout
+
+
 def test_editors_are_pointed_at_the_schema(tmp_path, schema):
     (tmp_path / "key.pub").write_text(f"{SSH_KEY}\r\n")
     folder = tmp_path / "My Team's VMs"
