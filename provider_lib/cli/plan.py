@@ -15,7 +15,7 @@ from provider_lib.errors import some_of
 from provider_lib.placement import Placement, usd
 from provider_lib.planner.decisions import FleetDecision, total_of
 from provider_lib.planner.plan import Plan, plan_manifest
-from provider_lib.planner.savings import Saving, prices_today, savings
+from provider_lib.planner.savings import Saving, costs_today, savings
 from provider_lib.planner.warnings import plan_warnings
 from provider_lib.project.project import find_project
 from provider_lib.spec.manifest import DEFAULT_DEPLOYMENT
@@ -41,9 +41,9 @@ def plan(file: Path | None, deployment: str, as_json: bool) -> None:
     planner = project.planner(manifest.deployment)
     planned = plan_manifest(manifest, planner)
     warnings = [*project.warnings(), *plan_warnings(manifest, planner, planned)]
-    saved = savings(manifest, planner, planned)
-    entries = (*planned.machines.values(), *planned.fleets.values())
-    today_usd = total_of([price for one in entries for price in prices_today(one, planner.context)])
+    costs_usd = costs_today(planned, planner.context)
+    saved = savings(manifest, planner, planned, costs_usd)
+    today_usd = total_of(list(costs_usd.values()))
 
     if as_json:
         moves = {name: saving.to_dict() for name, saving in saved.items()}

@@ -18,7 +18,7 @@ from provider_lib.planner.decisions import total_of
 from provider_lib.planner.plan import Plan, plan_manifest
 from provider_lib.planner.planned_change import PlannedChange
 from provider_lib.planner.planner import Planner
-from provider_lib.planner.savings import savings
+from provider_lib.planner.savings import costs_today, savings
 from provider_lib.planner.session import MEND_THE_LOCK
 from provider_lib.resolver import Refusal
 from provider_lib.spec.limits import Limits
@@ -158,7 +158,8 @@ def _remarks(was: _Planned, now: _Planned) -> Iterator[Remark]:
     edited = {name for name, one in new.fleets.items() if one != old.fleets.get(name)}
     kept = (name for name, one in now.plan.machines.items() if one.change.kind == "kept")
     edited |= {name for name in kept if new.machines[name] != old.machines.get(name)}
-    for name, saving in savings(new, now.planner, now.plan, edited).items():
+    costs_usd = costs_today(now.plan, now.planner.context, edited)
+    for name, saving in savings(new, now.planner, now.plan, costs_usd).items():
         monthly = usd(saving.usd_per_hour * HOURS_PER_MONTH)
         yield Remark(name, f"vmfit lock --upgrade {name} would save {monthly} a month.")
 

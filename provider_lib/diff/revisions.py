@@ -13,7 +13,7 @@ from provider_lib.project.project import Project, find_project
 from provider_lib.project.settings import POLICY_NAMES, named_policy, parse_policy, upward
 from provider_lib.resolver import Context
 from provider_lib.spec.documents import parse_document
-from provider_lib.spec.manifest import Manifest, parse_manifest
+from provider_lib.spec.manifest import DEFAULT_DEPLOYMENT, Manifest, parse_manifest
 from provider_lib.store.json_file import MOST_STORED_BYTES
 from provider_lib.store.lock import Lock, Locked
 
@@ -29,15 +29,20 @@ class Revision:
     """It is the lock of a team's own program."""
 
     @cached_property
+    def _default(self) -> Manifest | None:
+        text = self.manifest_text
+        return None if text is None else parse_manifest(text, self.source)
+
+    @property
     def deployments(self) -> tuple[str, ...]:
-        if self.manifest_text is None:
-            return tuple(self.locks)
-        return parse_manifest(self.manifest_text, self.source).deployments
+        return self._default.deployments if self._default else tuple(self.locks)
 
     def manifest(self, deployment: str) -> Manifest | None:
         """None for a lock alone, or where the manifest has no such deployment."""
         if self.manifest_text is None or deployment not in self.deployments:
             return None
+        if deployment == DEFAULT_DEPLOYMENT:
+            return self._default
         return parse_manifest(self.manifest_text, self.source, deployment)
 
     def locked(self, deployment: str) -> Locked:

@@ -1,13 +1,13 @@
 """What locked machines cost at today's prices, and what they would save by moving."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 from provider_lib.errors import VmfitError
 from provider_lib.placement import Placement
+from provider_lib.planner.adopted import adopted_vm
 from provider_lib.planner.decisions import Decision, FleetDecision, total_of
 from provider_lib.planner.plan import Plan, plan_entry
 from provider_lib.planner.planner import Planner
@@ -30,46 +30,77 @@ class Saving:
 
 
 def savings(
-    manifest: Manifest, planner: Planner, plan: Plan, only: Container[str] | None = None
+    manifest: Manifest, planner: Planner, plan: Plan, today_usd: Mapping[str, float | None]
 ) -> dict[str, Saving]:
-    """By name, for each locked machine or fleet that would be cheaper if resolved afresh."""
-    locked = {
-        name: entry
-        for name, entry in {**plan.machines, **plan.fleets}.items()
-        if entry.change.kind != "new" and (only is None or name in only)
-    }
+    """For each locked entry among these `costs_today` that would be cheaper if resolved afresh."""
+    entries = {**plan.machines, **plan.fleets}
+    locked = frozenset(name for name in today_usd if entries[name].change.kind != "new")
     if not locked:
         return {}
-    run_options = RunOptions(upgrade=frozenset(locked))
     upgrading = replace(
-        planner, locked=plan.locked(), limits=manifest.limits, run_options=run_options
+        planner,
+        context=replace(planner.context, suggests=False),
+        locked=plan.locked(),
+        limits=manifest.limits,
+        run_options=RunOptions(upgrade=locked),
     )
     found = {}
-    for name, entry in sorted(locked.items()):
+    for name in sorted(locked):
+        now = today_usd[name] or 0
+        most_usd = now * (1 - _LEAST_SHARE_WORTH_NAMING)
         # One that could not be made today, such as a type that is no longer sold, saves nothing.
         with suppress(VmfitError):
-            fresh = plan_entry(name, manifest, upgrading)
-            now, then = (total_of(prices_today(one, planner.context)) for one in (entry, fresh))
-            if now and then is not None and now - then >= now * _LEAST_SHARE_WORTH_NAMING:
+            fresh = _upgraded(entries[name], manifest, upgrading, most_usd)
+            then = fresh and total_of(prices_today(fresh, planner.context))
+            if fresh and now and then is not None and then <= most_usd:
                 found[name] = Saving(fresh.placement, round(now - then, 6))
     return found
 
 
+def _upgraded(
+    entry: Decision | FleetDecision, manifest: Manifest, upgrading: Planner, most_usd: float
+) -> Decision | FleetDecision | None:
+    """None may stand for one that costs more. Most do, and their search alone shows it."""
+    name, session = entry.name, upgrading.session
+    asked = manifest.machines.get(name)
+    if asked is None or manifest.limits or adopted_vm(asked.options):
+        return plan_entry(name, manifest, upgrading)
+    history = session.machines.of(name)
+    search = session.search(name, asked.spec, asked.options)
+    placed = session.place(name, search, history, is_new=False)
+    if (placed.price.total or 0) > most_usd:
+        return None
+    return session.decision(name, asked.spec, entry.options, history, placed)
+
+
+def costs_today(
+    plan: Plan, context: Context, only: Container[str] | None = None
+) -> dict[str, float | None]:
+    """By name, each entry's USD an hour."""
+    return {
+        name: total_of(prices_today(entry, context))
+        for name, entry in {**plan.machines, **plan.fleets}.items()
+        if only is None or name in only
+    }
+
+
 def prices_today(entry: Decision | FleetDecision, context: Context) -> list[float | None]:
     """A locked placement keeps the price that it was chosen at. These are the catalog's now."""
-    if isinstance(entry, FleetDecision):
-        machines = (entry.template,) * entry.count if entry.managed else entry.members
-    else:
-        machines = (entry,)
+    if isinstance(entry, Decision):
+        return [_price_today(entry, context)]
+    if entry.managed:
+        return [_price_today(entry.template, context)] * entry.count
+    alike = {(one.placement, one.before): one for one in entry.members}
+    prices = {kind: _price_today(one, context) for kind, one in alike.items()}
+    return [prices[one.placement, one.before] for one in entry.members]
 
-    @cache
-    def today(placed: Placement) -> float | None:
-        return described_as(placed, placed.instance_type, context).price.total or placed.price.total
 
-    return [
-        today(one.placement) if _is_at_an_old_price(one) else one.placement.price.total
-        for one in machines
-    ]
+def _price_today(decision: Decision, context: Context) -> float | None:
+    placed = decision.placement
+    if not _is_at_an_old_price(decision):
+        return placed.price.total
+    listed = described_as(placed, placed.instance_type, context).price
+    return replace(listed, address=placed.price.address).total or placed.price.total
 
 
 def _is_at_an_old_price(decision: Decision) -> bool:

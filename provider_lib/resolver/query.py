@@ -285,29 +285,34 @@ def markets_of(spec: MachineSpec) -> tuple[bool, ...]:
 
 def queries_of(spec: MachineSpec, context: Context, only_cloud: str | None = None) -> list[Query]:
     """In turn. Making them checks every name in the spec."""
-    queries = []
+    return [
+        Query(
+            stage,
+            context,
+            cloud,
+            still_open(fit_for_the_fleet(location, cloud, stage, context, spot), cloud, context),
+            spot=spot,
+            fallback=fallback,
+        )
+        for fallback, (stage, locations) in enumerate(located_stages(spec, context))
+        for spot in markets_of(stage)
+        for cloud, location in locations.items()
+        if only_cloud in (None, cloud)
+    ]
+
+
+def located_stages(
+    spec: MachineSpec, context: Context
+) -> list[tuple[MachineSpec, dict[str, Location]]]:
+    """The spec and each fallback, with where it may go. This checks every name in them."""
+    located = []
     for fallback, stage in enumerate(spec.stages()):
         try:
             for choice in stage.accelerators:
                 find_accelerator(context.catalog, choice.name)
             if stage.like:
                 find_type(context.catalog, stage.like, ("like",))
-            locations = locations_of(stage, context)
+            located.append((stage, locations_of(stage, context)))
         except SpecError as error:
             raise (error.under("fallbacks", fallback - 1) if fallback else error) from None
-        queries += [
-            Query(
-                stage,
-                context,
-                cloud,
-                still_open(
-                    fit_for_the_fleet(location, cloud, stage, context, spot), cloud, context
-                ),
-                spot=spot,
-                fallback=fallback,
-            )
-            for spot in markets_of(stage)
-            for cloud, location in locations.items()
-            if only_cloud in (None, cloud)
-        ]
-    return queries
+    return located

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from provider_lib.errors import NoPlacementError
 from provider_lib.placement import Placement
 from provider_lib.resolver.context import Context
-from provider_lib.resolver.query import Query, queries_of
+from provider_lib.resolver.query import Query, located_stages, queries_of
 from provider_lib.resolver.ranking import placements_of, standard_choice
 from provider_lib.spec.machine import MachineSpec
 
@@ -131,7 +131,7 @@ def candidates(
 
 def check_names(spec: SpecLike, context: Context | None = None) -> None:
     """Raises `SpecError` for a cloud, place, type or accelerator that the catalog does not know."""
-    queries_of(MachineSpec.parse(spec), context or Context())
+    located_stages(MachineSpec.parse(spec), context or Context())
 
 
 def _turn(pair: tuple[Query, Placement]) -> tuple[int, bool]:

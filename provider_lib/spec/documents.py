@@ -4,6 +4,7 @@ It builds plain data from libyaml's events, and so can stop at a limit before th
 keep each value's line, and leave as text whatever YAML 1.1 would reinterpret.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from provider_lib.errors import FieldPath, SpecError, quoted
 from provider_lib.files import MOST_FILE_BYTES, merge_marker_line, read_text
@@ -33,6 +35,7 @@ _WORDS = {
 }
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _TOO_DEEP = f"nested past the limit of {MOST_DEPTH} levels. Flatten it."
+_ESCAPED_PAIR = re.compile(r"\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 _Model = TypeVar("_Model", bound=Form)
@@ -101,6 +104,8 @@ def parse_documents(text: str, source: str) -> list[Document]:
         raise SpecError(f"{source} is over the limit of {MOST_FILE_BYTES / 1e6:g} MB. Split it.")
     if line := merge_marker_line(text):
         raise SpecError(f"{source}:{line}: this is a merge conflict marker. Resolve the conflict.")
+    if _ESCAPED_PAIR.search(text) and _is_json(text):
+        content = _with_pairs_joined(text).encode(errors="surrogatepass")
     reader = _Reader(content)
     try:
         with making_no_garbage():
@@ -137,6 +142,25 @@ class _Writer(yaml.SafeDumper):
             if isinstance(entry, yaml.CollectionNode):
                 node.flow_style, entry.flow_style = False, True
         return node
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _with_pairs_joined(text: str) -> str:
+    """JSON escapes an emoji as two surrogates (RFC 8259, section 7), which libyaml refuses."""
+
+    def joined(pair: re.Match[str]) -> str:
+        character = json.loads(f'"{pair[0]}"')
+        return f"\\U{ord(character):08x}"
+
+    backslash = 2 * "\\"  # What follows an escaped one is no escape.
+    return backslash.join(_ESCAPED_PAIR.sub(joined, part) for part in text.split(backslash))
 
 
 def _alike(key: str, step: str) -> bool:
@@ -201,14 +225,14 @@ class _Reader:
         if self._written > MOST_VALUES:
             raise SpecError(f"over the limit of {MOST_VALUES:,} values in a file. Split it.")
         kind = type(event)
-        if kind is yaml.AliasEvent:
+        if kind is AliasEvent:
             return self._alias(event.anchor, depth)
         if event.tag and event.tag != _TEXT_TAG:
             raise SpecError(
                 f"YAML reads {quoted(event.tag)} as a tag, and tags are not used here. "
                 'Put quotes around a value that starts with !, as in "!us-east-1".'
             )
-        if kind is not yaml.ScalarEvent:
+        if kind is not ScalarEvent:
             return self._collection(event, depth + 1)
         text = event.value
         value = text if is_key or event.style or event.tag else _scalar(text)
@@ -219,26 +243,24 @@ class _Reader:
     def _collection(self, event: Any, depth: int) -> Any:
         outer_deepest, before = self._deepest, self._written + self._aliased
         self._written += 1  # A collection takes twice as long to read, so it counts twice.
-        self._deepest = 0
-        self._reach(depth)
-        self._anchors.pop(event.anchor, None)
-        read = self._mapping if type(event) is yaml.MappingStartEvent else self._list
+        if depth > MOST_DEPTH:
+            raise SpecError(_TOO_DEEP)
+        self._deepest = depth
+        if anchor := event.anchor:
+            self._anchors.pop(anchor, None)
+        read = self._mapping if type(event) is MappingStartEvent else self._list
         value = read(depth)
-        if event.anchor:
+        if anchor:
             size = self._written + self._aliased - before + 1
-            self._remember(event.anchor, value, size, self._deepest - depth + 1)
-        self._deepest = max(self._deepest, outer_deepest)
+            self._remember(anchor, value, size, self._deepest - depth + 1)
+        if outer_deepest > self._deepest:
+            self._deepest = outer_deepest
         return value
 
     def _remember(self, anchor: str, value: object, size: int, height: int) -> None:
         self._anchors[anchor] = value, size, height
         if len(self._anchors) > MOST_ANCHORS:
             raise SpecError(f"over the limit of {MOST_ANCHORS:,} anchors. Use fewer.")
-
-    def _reach(self, depth: int) -> None:
-        if depth > MOST_DEPTH:
-            raise SpecError(_TOO_DEEP)
-        self._deepest = max(self._deepest, depth)
 
     def _alias(self, name: str, depth: int) -> Any:
         if name not in self._anchors:
@@ -253,12 +275,14 @@ class _Reader:
                 f"its aliases expand past the limit of {MOST_VALUES_WITH_ALIASES:,} values. "
                 "Use fewer aliases inside anchors."
             )
-        self._reach(depth + height)
+        if depth + height > MOST_DEPTH:
+            raise SpecError(_TOO_DEEP)
+        self._deepest = max(self._deepest, depth + height)
         return value
 
     def _list(self, depth: int) -> list[Any]:
         entries, lines = [], []
-        while type(event := self._next()) is not yaml.SequenceEndEvent:
+        while type(event := self._next()) is not SequenceEndEvent:
             lines.append(event.start_mark.line + 1)
             entries.append(self._value(event, depth))
             if len(entries) > MOST_ENTRIES:
@@ -270,7 +294,7 @@ class _Reader:
     def _mapping(self, depth: int) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         lines: dict[str, int] = {}
-        while type(event := self._next()) is not yaml.MappingEndEvent:
+        while type(event := self._next()) is not MappingEndEvent:
             key = self._value(event, depth, is_key=True)
             if type(key) is not str:
                 raise SpecError(f"{quoted(key)} cannot be a key. Use a name.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
@@ -255,6 +256,11 @@ class AzureOptions(CloudOptions):
 _BLOCKS = {"aws": AwsOptions, "gcp": GcpOptions, "azure": AzureOptions}
 
 
+@cache
+def _empty_block(cloud: str) -> CloudOptions:
+    return _BLOCKS[cloud]()
+
+
 class Opening(NamedTuple):
     """Ports, and who may reach them. Both may be Outputs where `number` is 0."""
 
@@ -304,10 +310,10 @@ class MachineOptions(Form):
 
     def blocks(self) -> dict[str, CloudOptions]:
         """The clouds' sections that were given, by cloud."""
-        return {name: block for name, block in self if isinstance(block, CloudOptions)}
+        return {cloud: block for cloud in _BLOCKS if (block := getattr(self, cloud))}
 
     def block(self, cloud: str) -> CloudOptions:
-        return getattr(self, cloud) or _BLOCKS[cloud]()
+        return getattr(self, cloud) or _empty_block(cloud)
 
     def places(self) -> dict[str, dict[str, frozenset[str] | None]] | None:
         """The listed places as `Context.places` takes them, or None when none is listed."""

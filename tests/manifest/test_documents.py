@@ -36,6 +36,15 @@ def test_json_is_read_too(indent):
     assert read(json.dumps(data, indent=indent)) == data
 
 
+@pytest.mark.parametrize("text", ["\N{ROCKET}", "\\\N{ROCKET}\U0010ffff", r"\ud83d\ude80"])
+def test_json_may_escape_a_character_as_a_pair_of_surrogates(text):
+    assert read(json.dumps({text: [text, "\N{ROCKET}"]})) == {text: [text, "\N{ROCKET}"]}
+
+
+def test_what_looks_like_such_a_pair_in_yaml_stays_text():
+    assert read(r"""{a: 'echo "\ud83d\ude80"'}""") == {"a": r'echo "\ud83d\ude80"'}
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     path = tmp_path / "file.yaml"
     path.write_bytes(b"\xef\xbb\xbf---\r\na: |\r\n  one\r\n  two\r\nb: 1\r\n---\r\n")

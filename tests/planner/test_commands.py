@@ -150,6 +150,14 @@ def test_new_prices_leave_the_lock_alone_until_an_upgrade(folder, next_years_cat
     assert (entries["db"]["placement"]["region"], "mark" in entries["db"]) == ("us-east-1", False)
 
 
+def test_todays_price_of_a_locked_machine_has_its_static_address(folder):
+    folder.manifest(machines={"db": DB | {"static_ip": True}})
+    vmfit("lock")
+    plan = vmfit("plan", "--json").json
+    assert plan["machines"]["db"]["price"]["address"] > 0
+    assert (plan["total_today"], plan["savings"]) == (plan["total"], {})
+
+
 def test_a_block_steers_what_is_new_and_warns_of_what_is_locked(folder):
     folder.manifest(machines={"db": DB})
     vmfit("lock")
