@@ -1,7 +1,7 @@
 """What is decided. A placement stands alone: it needs no catalog to be deployed or checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
 
 TIERS = ("low", "medium", "high", "ultra")
@@ -42,6 +42,9 @@ class Disk:
     """An existing disk of the team's, which we attach but never make, change or price."""
     name: str | None = None
     """The spec's own, which ties an entry to this slot. It is never sent to the cloud."""
+    from_snapshot: str | None = field(default=None, compare=False)
+    """What it is made from, should this run make it. That is no fact about a disk, so it is not
+    compared, and no lock or state keeps it: an old snapshot must never come back unasked."""
 
 
 def disk_label(disk: Disk) -> str:
@@ -140,6 +143,13 @@ class Placement:
         """The data disks that go when the machine does."""
         return tuple(disk for disk in self.data_disks if not (disk.retain or disk.id))
 
+    def without_snapshots(self) -> Self:
+        """As it may be stored."""
+        if not any(disk.from_snapshot for disk in self.data_disks):
+            return self
+        disks = (replace(disk, from_snapshot=None) for disk in self.data_disks)
+        return replace(self, data_disks=tuple(disks))
+
     def to_dict(self) -> dict[str, Any]:
         # Several times quicker than `asdict`, which copies every leaf.
         plain = _plain(self)
@@ -156,7 +166,7 @@ class Placement:
 
     def to_record(self) -> dict[str, Any]:
         """For an engine's state, where a new null would show each older machine as changed."""
-        plain = self.to_dict()
+        plain = self.without_snapshots().to_dict()
         if self.cpu_vendor or self.cpu_speed:
             return plain
         return {name: value for name, value in plain.items() if name not in _CPU_FACTS}
@@ -193,6 +203,8 @@ def _plain(part: Any) -> dict[str, Any]:
     # With `"name": null`, every placement that a stack has stored would show as changed.
     if isinstance(part, Disk) and part.name is None:
         del plain["name"]
+    if isinstance(part, Disk) and part.from_snapshot is None:
+        del plain["from_snapshot"]
     if isinstance(part, Price) and not part.address:
         del plain["address"]
     if isinstance(part, Placement) and part.like is None:
@@ -201,7 +213,7 @@ def _plain(part: Any) -> dict[str, Any]:
 
 
 def _part(kind: type[_Part], plain: Mapping[str, Any]) -> _Part:
-    names = (field.name for field in fields(kind))  # pyright: ignore[reportArgumentType]
+    names = (one.name for one in fields(kind))  # pyright: ignore[reportArgumentType]
     return kind(**{name: plain[name] for name in names if name in plain})
 
 

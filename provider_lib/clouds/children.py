@@ -15,7 +15,7 @@ from provider_lib.clouds.request import LaunchRequest, Settings
 from provider_lib.clouds.state import Resource, at, is_hidden
 from provider_lib.compat import arguments_of
 from provider_lib.errors import SpecError, did_you_mean, quoted
-from provider_lib.placement import Placement
+from provider_lib.placement import Placement, disk_label
 from provider_lib.spec.form import is_deferred
 from provider_lib.spec.inputs import then
 
@@ -224,8 +224,29 @@ class Children:
         inputs = self._owner.vm_inputs
         return inputs is not None and at(inputs, *path) != now
 
-    def data_disk(self, role: str, settings: Settings, **options: Any) -> Any:
-        return self.make(role, settings, retain=self._request.disks[role].retain, **options)
+    def data_disk(
+        self,
+        role: str,
+        settings: Settings,
+        *,
+        ignore: Sequence[str] = (),
+        fixed: Collection[str] = (),
+        **options: Any,
+    ) -> Any:
+        """What it was made from is ignored ever after, unless the team's `extra` says that."""
+        request, disk = self._request, self._request.disks[role]
+        cloud = request.placement.cloud
+        source = cloud_named(cloud).state.DISK_SOURCE[0]
+        if not extra_at(request.block.extra, role, [source]):
+            ignore = [*ignore, source]
+            fixed = [name for name in fixed if spelt_as(name, [source]) != source]
+        elif disk.from_snapshot:
+            raise SpecError(
+                f"{disk_label(disk)} is to be made from {disk.from_snapshot}, which this would "
+                f"override. Take {source} out: that changes nothing on a disk that exists.",
+                (cloud, "extra"),
+            )
+        return self.make(role, settings, ignore=ignore, fixed=fixed, retain=disk.retain, **options)
 
     def made(
         self, vm: Any, settings: Settings, shared_notes: Sequence[str], **addresses: Any

@@ -75,6 +75,12 @@ def group_notes(request: LaunchRequest) -> list[str]:
             "have retain or id. Use numbered machines.",
             ("managed",),
         )
+    if any(disk.from_snapshot for disk in placement.data_disks):
+        raise SpecError(
+            "a managed group makes disks for as long as it lives, and from_snapshot serves only "
+            "once. Use numbered machines, or put the data in an image.",
+            ("managed",),
+        )
     if request.options.autostop:
         problem = "a managed group replaces a member that stops. Use numbered machines."
         raise SpecError(problem, ("autostop",))

@@ -136,6 +136,11 @@ class State(Protocol):
         ...
 
     @property
+    def DISK_SOURCE(self) -> tuple[str, ...]:
+        """The path among a disk's inputs of the snapshot that it was made from."""
+        ...
+
+    @property
     def GROUP_TYPE(self) -> str: ...
 
     @property
@@ -251,6 +256,11 @@ class Terraform(Protocol):
     @property
     def DISK_SIZE(self) -> str:
         """The attribute that holds a disk's GiB."""
+        ...
+
+    @property
+    def DISK_SOURCE(self) -> str:
+        """The attribute that holds the snapshot that a disk was made from."""
         ...
 
     @property

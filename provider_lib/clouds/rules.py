@@ -28,6 +28,13 @@ class DiskPlace(NamedTuple):
     zone: str | None = None
 
 
+class SnapshotPlace(NamedTuple):
+    """What a snapshot's id says about where a disk can be made from it."""
+
+    is_regional: bool
+    region: str | None = None
+
+
 class FleetAsk(NamedTuple):
     fleet: FleetSpec
     network_tier: str
@@ -108,6 +115,8 @@ class CloudRules:
     least_boot_gib: Callable[[MachineType], int]
     place_of_disk: Callable[[str], DiskPlace | None]
     """None for an id that is not this cloud's."""
+    place_of_snapshot: Callable[[str], SnapshotPlace | None]
+    """Likewise."""
     local_ssds: Callable[[MachineType], tuple[LocalSsd, ...]] = bundled_ssd
     """The amounts of local SSD that a type can have, the smallest first."""
     local_ssd_meters: Callable[[LocalSsd, bool], Meters | None] = nothing

@@ -127,8 +127,11 @@ class DataDiskArgs(TypedDict, total=False):
     """Leave the disk in the cloud when the machine is destroyed."""
     id: Scalar | None
     """An existing disk to attach. It fixes the machine's zone."""
+    from_snapshot: Scalar | None
+    """A snapshot to make the disk from, with a `size` at least as large. It holds a new disk to
+    where the snapshot can be used, and changes nothing on a disk that exists."""
     region: Scalar | None
-    """The existing disk's region, where its id and zone do not say."""
+    """The region of the existing disk or the snapshot, where its id and zone do not say."""
     zone: Scalar | None
     """The existing disk's zone, where its id does not say."""
 

@@ -35,8 +35,7 @@ def provider_regions(
 
 
 def names_its_place(stage: MachineSpec) -> bool:
-    has_a_disk = any(disk.id for disk in stage.data_disks)
-    return bool(stage.regions or stage.zones or stage.reservation or has_a_disk)
+    return bool(stage.regions or stage.zones or stage.is_tied_to_a_place)
 
 
 def refuse_a_move(decision: Decision, regions: Mapping[str, str]) -> None:

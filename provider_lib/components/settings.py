@@ -87,7 +87,7 @@ class StackSettings(Form):
     def _scope_of(
         self, stage: MachineSpec, catalog: Catalog, given: Mapping[str, str]
     ) -> dict[str, Any]:
-        if stage.reservation or any(disk.id for disk in stage.data_disks):
+        if stage.is_tied_to_a_place:
             return {"clouds": stage.clouds, "regions": stage.regions}
         homes = {cloud: region for cloud in CLOUDS if (region := _provider_region(cloud))}
         clouds = stage.clouds or self.clouds or tuple(homes)

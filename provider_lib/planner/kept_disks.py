@@ -31,12 +31,12 @@ def swapped_for_blanks(before: Placement | None, after: Placement) -> tuple[Disk
     """The retained disks that stay in the cloud while the machine gets empty ones instead."""
     if before is None or not any(disk.retain for disk in before.data_disks):
         return ()
-    blanks = _blanks(before, after)
+    blanks = disks_to_make(before, after)
     retained = (disk for disk in dropped_disks(before, after) if disk.retain)
     return tuple(disk for disk in retained if any(_may_stand_for(one, disk) for one in blanks))
 
 
-def _blanks(before: Placement | None, after: Placement) -> list[Disk]:
+def disks_to_make(before: Placement | None, after: Placement) -> list[Disk]:
     staying = set()
     if before:
         staying = {disk.slot for disk in before.data_disks if not disk.id}
@@ -84,7 +84,8 @@ class KeptDisks:
         if before and before.place == placed.place and before != placed:
             taken |= {disk.slot for disk in before.data_disks if disk.retain and not disk.id}
         if not (
-            clashing := taken and [one for one in _blanks(before, placed) if one.slot in taken]
+            clashing := taken
+            and [one for one in disks_to_make(before, placed) if one.slot in taken]
         ):
             return placed
         taken |= {disk.slot for one in (before, placed) if one for disk in one.data_disks}
@@ -101,7 +102,7 @@ class KeptDisks:
         dropped = dropped_disks(before, placed) if before else ()
         blanks = [
             blank
-            for blank in _blanks(before, placed)
+            for blank in disks_to_make(before, placed)
             if not any(_may_stand_for(blank, disk) for disk in dropped)
         ]
         waiting = [

@@ -22,6 +22,7 @@ from provider_lib.resolver import (
     satisfies,
 )
 from provider_lib.resolver.query import policy_max_usd
+from provider_lib.resolver.snapshots import out_of_reach
 from provider_lib.resolver.type_facts import machine_of
 from provider_lib.spec.machine import MachineSpec
 
@@ -58,6 +59,8 @@ class Search:
         reason = closed.get((placed.cloud, None)) or closed.get((placed.cloud, placed.region))
         if (placed.price.total or 0) > (most_usd := policy_max_usd(self.available)):
             reason = reason or f"It is over the policy's max_hourly_price of ${most_usd:g}/h."
+        for snapshot in out_of_reach(placed, self.spec, self.available.catalog):
+            reason = reason or f"{snapshot.whereabouts}, so its disk cannot be made there."
         if reason or not vetoes:
             return reason
         candidate = candidate_of(placed, self.available)

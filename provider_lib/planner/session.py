@@ -22,6 +22,7 @@ from provider_lib.planner.kept_disks import KeptDisks, swapped_for_blanks
 from provider_lib.planner.portable import with_address_priced, without_clouds_that_cannot_autostop
 from provider_lib.planner.quota_moves import within_reason
 from provider_lib.planner.resizes import resizes_of
+from provider_lib.planner.restores import check_reach, unused_snapshots
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.planner.search import Search
 from provider_lib.planner.stay_put import choose, upgrade
@@ -224,6 +225,7 @@ class PlanningSession:
             placed = replace(placed, zone=None)
         if not self.is_on_hold(key, history):
             placed = identified(placed, spec, current and current.placement)
+            check_reach(current, placed, spec, self.context.catalog)
             placed = with_speed_on_record(placed, spec, self.context)
             placed = with_address_priced(placed, options)
             self.kept_disks.refuse_a_blank(key, history, placed)
@@ -274,6 +276,7 @@ class PlanningSession:
             renamed_from=history.renamed_from,
             warnings=(
                 *_disagreements(name_of(key), history, placed),
+                *unused_snapshots(name_of(key), current, placed),
                 *self.quota_warnings(key, placed),
                 *self.retirement_warnings(key, placed),
             ),

@@ -94,9 +94,8 @@ def _kept(request: DiskRequest, host: Host) -> Disk | None:
 
 
 def _with_record(disk: Disk, request: DiskRequest) -> Disk:
-    return replace(
-        disk, slot=request.slot, mount=request.mount, retain=request.retain, name=request.name
-    )
+    own = ("slot", "mount", "retain", "name", "from_snapshot")
+    return replace(disk, **{field: getattr(request, field) for field in own})
 
 
 def _fixed_size(request: DiskRequest) -> int | None:
@@ -182,7 +181,8 @@ def _fit_option(request: DiskRequest, tier: str, option: TierOption, host: Host)
     settings = kind.settings(size, Speed(min(aim.iops, most.iops), aim.mibps))
     expected = ceiling.cap(kind.speed(size, settings))
     identity = request.tier == "best", request.slot, request.mount, request.retain
-    return Disk(tier, kind.name, size, *settings, *expected, *identity, name=request.name)
+    asked = {"name": request.name, "from_snapshot": request.from_snapshot}
+    return Disk(tier, kind.name, size, *settings, *expected, *identity, **asked)
 
 
 def _too_slow(request: DiskRequest, kind: DiskType, most_gib: int, host: Host) -> Iterator[Unfit]:

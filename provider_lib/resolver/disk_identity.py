@@ -48,20 +48,23 @@ def pair(entries: Sequence[DataDisk], disks: Sequence[Disk]) -> dict[int, Disk]:
 
 
 def identified(placed: Placement, spec: MachineSpec, before: Placement | None) -> Placement:
-    """A placement that meets the spec, with the spec's names on its data disks.
+    """A placement that meets the spec, with the spec's names and snapshots on its data disks.
 
-    A name is only recorded, so a disk that lacks it is no reason to change a machine. Raises
-    `SpecError` if a disk of `before` goes where another might have been meant.
+    A disk that lacks either is no reason to change a machine. Raises `SpecError` if
+    a disk of `before` goes where another might have been meant.
     """
     entries = _entries_by_slot(placed, spec) if placed.data_disks else None
     if not entries:
         return placed
     if before and before.place == placed.place:
         _refuse_a_guess(entries, before.data_disks)
-    if all(disk.name == entries[disk.slot].name for disk in placed.data_disks):
-        return placed
-    disks = (replace(disk, name=entries[disk.slot].name) for disk in placed.data_disks)
+    disks = (_as_entered(disk, entries[disk.slot]) for disk in placed.data_disks)
     return replace(placed, data_disks=tuple(disks))
+
+
+def _as_entered(disk: Disk, entry: DataDisk) -> Disk:
+    """A snapshot that it has already is this run's own, since none is ever stored."""
+    return replace(disk, name=entry.name, from_snapshot=disk.from_snapshot or entry.from_snapshot)
 
 
 def _entries_by_slot(placed: Placement, spec: MachineSpec) -> dict[int | None, DataDisk] | None:

@@ -21,6 +21,7 @@ class DiskRequest(NamedTuple):
     retain: bool = False
     id: str | None = None
     name: str | None = None
+    from_snapshot: str | None = None
     current: Disk | None = None
 
     @property
@@ -72,7 +73,7 @@ def disk_requests_of(spec: MachineSpec, current: Placement | None = None) -> lis
         old = pairs.get(position)
         slot = old.slot if old else next(free_slots)
         floor = Speed(asked.iops or 0, asked.throughput or 0)
-        identity = slot, asked.mount, asked.retain, asked.id, asked.name
+        identity = slot, asked.mount, asked.retain, asked.id, asked.name, asked.from_snapshot
         requests.append(
             DiskRequest(position, asked.tier, asked.size, floor, *identity, current=old)
         )

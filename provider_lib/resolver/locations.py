@@ -13,6 +13,7 @@ from provider_lib.clouds.rules import FleetAsk
 from provider_lib.errors import FieldPath, SpecError, did_you_mean, quoted
 from provider_lib.resolver.context import Context
 from provider_lib.resolver.names import check_cloud, find_type, one_of
+from provider_lib.resolver.snapshots import Snapshot, snapshots_of
 from provider_lib.spec.disks import DataDisk
 from provider_lib.spec.machine import MachineSpec, Reservation
 from provider_lib.spec.policy import Policy
@@ -59,12 +60,14 @@ def locations_of(
 ) -> dict[str, Location]:
     """The clouds in scope. `current_region` counts as named, since a machine already runs there."""
     pins = list(pins_of(spec, context.catalog))
+    snapshots = list(snapshots_of(spec, context.catalog))
     policy = context.policy
     barred, allowed = (policy.barred_regions, policy.allowed_regions) if policy else ((), ())
     locations = {}
-    for cloud in _clouds_in_scope(spec, context, pins):
+    for cloud in _clouds_in_scope(spec, context, [*pins, *snapshots]):
         listed = context.places.get(cloud, {}) if context.places is not None else None
-        named = frozenset((current_region, *(listed or ()), *(pin.region for pin in pins)))
+        homes = filter(None, (one.region for one in (*pins, *snapshots)))
+        named = frozenset((current_region, *(listed or ()), *homes))
         words = spec.regions, spec.zones, barred, allowed
         location = _location(context.catalog, cloud, *words, named)
         if policy and (why := cloud_barred_by(policy, cloud)):
@@ -79,8 +82,26 @@ def locations_of(
             location = location.within(
                 pinned, f"{pin.subject} is in {where}, and the machine may not be."
             )
+        # One that says its region says it for the others.
+        for snapshot in sorted(snapshots, key=lambda one: not one.region):
+            location = _within_reach(location, cloud, snapshot)
         locations[cloud] = location
     return locations
+
+
+def _within_reach(location: Location, cloud: str, snapshot: Snapshot) -> Location:
+    why = f"{snapshot.whereabouts}, and the machine may not be."
+    if snapshot.cloud != cloud:
+        return location.within({}, why)
+    if snapshot.region:
+        return location.within({snapshot.region: None}, why)
+    if snapshot.is_regional and len(location.regions) > 1:
+        return location.within(
+            {},
+            f"Snapshot {snapshot.id} can be used only in its own region, which its id does not "
+            f"say. Give that as data_disks[{snapshot.position}].region.",
+        )
+    return location
 
 
 def cloud_barred_by(policy: Policy, cloud: str) -> str | None:
@@ -154,7 +175,7 @@ def _both(one: Zones, other: Zones) -> Zones:
     return other if one is None else one if other is None else one & other
 
 
-def _clouds_in_scope(spec: MachineSpec, context: Context, pins: list[Pin]) -> list[str]:
+def _clouds_in_scope(spec: MachineSpec, context: Context, pins: list[Pin | Snapshot]) -> list[str]:
     """Those that `clouds` lists, or else those that the spec's other names point to."""
     hints = [{pin.cloud} for pin in pins]
     if spec.instance_type:

@@ -15,6 +15,7 @@ from provider_lib.placement import TIERS, Disk, Placement, disk_label, usd
 from provider_lib.resolver import facets, spec_rules
 from provider_lib.resolver.context import Context
 from provider_lib.resolver.disk_fit import Host, fit_disk
+from provider_lib.resolver.disk_identity import pair
 from provider_lib.resolver.disk_requests import DiskRequest, disk_requests_of
 from provider_lib.resolver.likeness import likeness_of
 from provider_lib.resolver.locations import (
@@ -25,6 +26,7 @@ from provider_lib.resolver.locations import (
 )
 from provider_lib.resolver.names import check_cloud, one_of
 from provider_lib.resolver.resolution import SpecLike, check_names
+from provider_lib.resolver.snapshots import snapshots_of
 from provider_lib.resolver.type_facts import machine_of
 from provider_lib.spec.machine import MachineSpec
 
@@ -117,9 +119,17 @@ def place_shortfalls(placement: Placement, spec: MachineSpec, context: Context) 
         zones = listed.get(name, ())
         if zones is not None and zone not in zones:
             yield f"{placement.place} is not a place that the stack or a cloud's section lists."
+    yield from _pin_shortfalls(placement, spec, context)
+
+
+def _pin_shortfalls(placement: Placement, spec: MachineSpec, context: Context) -> Iterator[str]:
     for pin in pins_of(spec, context.catalog):
-        if (cloud, name, zone) != pin[1:]:
+        if (placement.cloud, placement.region, placement.zone) != pin[1:]:
             yield f"{pin.subject} is not in {placement.place}, where the machine is."
+    for snapshot in snapshots_of(spec, context.catalog):
+        has_its_disk = snapshot.position in pair(spec.data_disks, placement.data_disks)
+        if not (has_its_disk or snapshot.serves(placement)):
+            yield f"{snapshot.whereabouts}, but the machine is in {placement.place}."
 
 
 def machine_shortfalls(placement: Placement, spec: MachineSpec, context: Context) -> Iterator[str]:

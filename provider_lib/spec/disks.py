@@ -62,8 +62,11 @@ class DataDisk(Form):
     """Leave the disk in the cloud when the machine is destroyed."""
     id: Text | None = None
     """An existing disk to attach. It fixes the machine's zone."""
+    from_snapshot: Text | None = None
+    """A snapshot to make the disk from, with a `size` at least as large. It holds a new disk to
+    where the snapshot can be used, and changes nothing on a disk that exists."""
     region: Word | None = None
-    """The existing disk's region, where its id and zone do not say."""
+    """The region of the existing disk or the snapshot, where its id and zone do not say."""
     zone: Word | None = None
     """The existing disk's zone, where its id does not say."""
 
@@ -73,10 +76,27 @@ class DataDisk(Form):
 
     @model_validator(mode="after")
     def _place_goes_with_id(self) -> Self:
-        if not self.id and (self.region or self.zone):
+        if not (self.id or self.from_snapshot) and (self.region or self.zone):
             raise SpecError(
                 "region and zone say where an existing disk is. Add its id, or place the machine "
                 "with regions and zones."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_restored(self) -> Self:
+        if self.from_snapshot and self.id:
+            raise SpecError(
+                "id attaches a disk that exists, and from_snapshot makes a new one. Keep one."
+            )
+        if self.from_snapshot and self.zone:
+            problem = "a snapshot is in no zone. Give its region, or place the machine with zones."
+            raise SpecError(problem, ("zone",))
+        if self.from_snapshot and not self.size:
+            raise SpecError(
+                "a disk cannot be smaller than its snapshot, whose id does not give its size. Add "
+                "the GiB of the disk that it was taken of, or more.",
+                ("size",),
             )
         return self
 

@@ -175,6 +175,11 @@ class MachineSpec(Form):
         return any("network_tier" in stage.model_fields_set for stage in stages)
 
     @property
+    def is_tied_to_a_place(self) -> bool:
+        """By something that exists there, which beats a default region."""
+        return bool(self.reservation) or any(disk.id or disk.region for disk in self.data_disks)
+
+    @property
     def own_preference(self) -> str | None:
         return self.prefer if "prefer" in self.model_fields_set else None
 

@@ -29,6 +29,8 @@ class Observed:
     """By slot."""
     disk_keys: Mapping[int | None, str | None] = field(default_factory=dict)
     """By slot, the team's key or None, for each disk whose key is known and cannot change."""
+    disk_sources: Mapping[int | None, str | None] = field(default_factory=dict, compare=False)
+    """By slot, the snapshot that it was made from. This is only ever told, and never sent."""
     vm_settings: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """All that the provider has read of its VM, and under `nic` of its network card."""
     parts: Parts = field(default_factory=Parts, compare=False, repr=False)

@@ -222,13 +222,17 @@ def _with_disks(
         if facts.region == region and (facts.zone == zone or HIDDEN_ZONE in (facts.zone, zone))
     ]
     disks[:] = [disk for disk in disks if disk not in own]
-    path = cloud_named(machine.observed.cloud).state.DISK_KEY
+    reader = cloud_named(machine.observed.cloud).state
+    path = reader.DISK_KEY
     observed = replace(
         machine.observed,
         disk_keys={
             facts.disk.slot: at(resource, "inputs", *path) or None
             for resource, facts in own
             if path and not is_hidden(resource, "inputs", *path)
+        },
+        disk_sources={
+            facts.disk.slot: at(one, "inputs", *reader.DISK_SOURCE) for one, facts in own
         },
         disks=tuple(facts for _, facts in own),
         disk_ids={facts.disk.slot: cloud_resource(resource).id for resource, facts in own},

@@ -93,6 +93,9 @@ class LockedMachine:
     """By name, a digest of each option that an adopted VM is known to have."""
     boot_version: str = boot.FIRST_VERSION
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "placement", self.placement.without_snapshots())
+
 
 @dataclass(frozen=True, slots=True)
 class LockedFleet:
@@ -115,6 +118,9 @@ class LockedFleet:
     """A managed group's."""
     bounds: tuple[int, int] | None = None
     """The fewest and the most machines of a group that others may resize."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "placement", self.placement.without_snapshots())
 
 
 def renames_between(

@@ -177,7 +177,7 @@ class ModuleSettings:
                 "scope": request.scope,
                 "cluster": request.cluster,
                 "image": request.own("image"),
-                "placement": _brief(placed),
+                "placement": _brief(placed.without_snapshots()),
                 **({"ssh_user": request.ssh_user} if request.block.ssh_user else {}),
             },
         }

@@ -95,7 +95,7 @@ class Question:
         here = []
         for stage, change in zip(spec.stages(), ({}, *spec.fallbacks), strict=True):
             if self.cloud in (stage.clouds or [self.cloud]):
-                is_tied = stage.reservation or any(disk.id for disk in stage.data_disks)
+                is_tied = stage.is_tied_to_a_place
                 has_place = is_tied or stage.regions or stage.zones or options.places()
                 regions = stage.regions if has_place else self._default_region(current_region)
                 here.append(change | {"clouds": self.cloud, "regions": regions})

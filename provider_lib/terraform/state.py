@@ -212,9 +212,14 @@ class ModuleMachine:
 
     def observed(self) -> Observed:
         observed, record = observed_at(self.placement, has_vm=self.runs), self.record
-        disk_ids = {int(str(disk.index).rpartition("-")[2]): disk.id for disk in self.disks}
+        disks = {int(str(disk.index).rpartition("-")[2]): disk for disk in self.disks}
+        source = cloud_named(observed.cloud).terraform.DISK_SOURCE
         observed = replace(
-            observed, half_made=self.never_came_up, vm_id=self.vm and self.vm.id, disk_ids=disk_ids
+            observed,
+            half_made=self.never_came_up,
+            vm_id=self.vm and self.vm.id,
+            disk_ids={slot: disk.id for slot, disk in disks.items()},
+            disk_sources={slot: disk.values.get(source) for slot, disk in disks.items()},
         )
         if observed.vm is None or self.vm is None:
             return observed

@@ -8,6 +8,7 @@ The answers come from the clouds' and providers' documents, which each cloud's t
 
 from typing import NamedTuple
 
+from tests.providers.features import SNAPSHOTS
 from tests.support import OTHER_KEY, SSH_KEY
 from tests.terraform.fake_aws import UBUNTU_AMI
 from tests.terraform.fake_azure import SUBSCRIPTION
@@ -152,6 +153,8 @@ def edits_on(cloud):
         ("disk_iops", "updated", fast | disk(iops=21000), disk(iops=22000)),
         ("disk_throughput", "updated", fast | disk(iops=7000, throughput=400), disk(iops=7000, throughput=500)),
         ("disk_retain", "updated", disk(), disk(retain=True)),
+        ("disk_snapshot", "kept", disk(), disk(from_snapshot=SNAPSHOTS[cloud])),
+        ("disk_restored", "updated", {}, disk(from_snapshot=SNAPSHOTS[cloud])),
         ("disk_name", "kept", disk(), disk(name="wal")),
         ("mount", "restarted updated updated", disk(), disk(mount="/data")),
         ("own_image_mount", "restarted updated replaced", disk() | block(image=image), disk(mount="/data")),

@@ -16,6 +16,11 @@ KEPT_DISKS = {
     "gcp": "projects/vmfit-test/zones/us-central1-a/disks/kept",
     "azure": f"{AZURE_TEAM}/Microsoft.Compute/disks/kept",
 }
+SNAPSHOTS = {
+    "aws": "snap-0123abcd",
+    "gcp": "projects/vmfit-test/global/snapshots/monday",
+    "azure": f"{AZURE_TEAM}/Microsoft.Compute/snapshots/monday",
+}
 # All that each module passes on. Protection from deletion is off, since the run ends in a destroy.
 EXTRA = {
     "aws": {
@@ -105,7 +110,7 @@ def manifest_for(cloud):
             "public_ip": True,
             **_OPEN,
             "disk_tier": "medium",
-            "data_disks": [{"tier": "high"}],
+            "data_disks": [{"tier": "high"}, {"size": 30, "from_snapshot": SNAPSHOTS[cloud]}],
         },
         "reserved": {"reservation": reserved, "data_disks": [{"id": KEPT_DISKS[cloud], **place}]},
     }

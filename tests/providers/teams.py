@@ -4,14 +4,35 @@ from moto.autoscaling.models import autoscaling_backends
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.iam.models import iam_backends
 
-from tests.providers.features import KEPT_DISKS, REGIONS, ZONES
+from tests.providers.features import KEPT_DISKS, REGIONS, SNAPSHOTS, ZONES
 from tests.terraform.batch import OWN
 from tests.terraform.fake_gcp import API
 
 
 def prepare(cloud, clouds):
     """By each id of the manifest that the cloud chose otherwise: the module's, and Pulumi's."""
-    return {"aws": _on_aws, "gcp": _on_gcp, "azure": _on_azure}[cloud](clouds)
+    snapshot = {SNAPSHOTS[cloud]: make_snapshot(cloud, clouds)}
+    chosen = {"aws": _on_aws, "gcp": _on_gcp, "azure": _on_azure}[cloud](clouds)
+    return [ids | snapshot for ids in chosen]
+
+
+def make_snapshot(cloud, clouds, size_gib=20):
+    """The id of one whose disk is gone."""
+    path = SNAPSHOTS[cloud]
+    known = {"name": path.rpartition("/")[2]}
+    if cloud == "aws":
+        ec2 = clouds.aws.ec2()
+        volume = ec2.create_volume(size_gib, f"{REGIONS['aws']}a")
+        path = ec2.create_snapshot(volume.id, "monday").id
+        ec2.delete_volume(volume.id)
+    elif cloud == "gcp":
+        known |= {"id": "8000", "selfLink": API + path, "status": "READY"}
+        clouds.gcp.held[path] = known | {"diskSizeGb": str(size_gib)}
+    else:
+        known |= {"id": path, "location": REGIONS["azure"]}
+        properties = {"provisioningState": "Succeeded", "diskSizeGB": size_gib}
+        clouds.azure.held[path.lower()] = known | {"properties": properties}
+    return path
 
 
 def zone_ids(clouds):

@@ -26,6 +26,7 @@ LEFT_OUT = {
     r"(\w+) \w+ \1\.regions\.provider": "it is a Pulumi object, which only chooses an account",
     r"(\w+) group \1\.extra": "the modules pass on arguments for a lone VM only",
     r"\w+ group data_disks\.(retain|id|region|zone)": "a group makes and deletes its own disks",
+    r"\w+ group data_disks\.from_snapshot": "it serves once, and a group makes disks for life",
     r"\w+ group (static_ip|autostop)": "a group's members come and go, and none may stop",
     r"aws group on_interruption": "an Auto Scaling group cannot stop a spot machine",
     r"\w+ vm (managed|min_count|max_count)": "only a managed group has it",

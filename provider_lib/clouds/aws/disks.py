@@ -1,5 +1,6 @@
 """EBS. Source: the EC2 API's CreateVolume, and the EBS user guide's pages on volume types."""
 
+import re
 from functools import partial
 
 from provider_lib.catalog.model import MachineType, Trait
@@ -11,7 +12,7 @@ from provider_lib.clouds.disk_types import (
     TierOption,
     metered,
 )
-from provider_lib.clouds.rules import DiskPlace
+from provider_lib.clouds.rules import DiskPlace, SnapshotPlace
 from provider_lib.placement import Disk
 
 _MOST_IOPS_WITHOUT_NITRO = 32_000
@@ -85,3 +86,9 @@ def why_not_disk(machine: MachineType, disk_type: str) -> str:
 
 def place_of_disk(disk_id: str) -> DiskPlace | None:
     return DiskPlace() if disk_id.startswith("vol-") else None
+
+
+def place_of_snapshot(snapshot_id: str) -> SnapshotPlace | None:
+    """Any zone of its region, as any type. Source: the EBS user guide, "Amazon EBS snapshots"."""
+    found = re.fullmatch(r"(?:arn:[\w-]+:ec2:([a-z0-9-]+):\d*:snapshot/)?snap-\w+", snapshot_id)
+    return found and SnapshotPlace(is_regional=True, region=found[1])

@@ -284,6 +284,8 @@ def _volume(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "type": disk.type,
         "size": disk.size_gib,
         **_speed_and_key(request, disk),
+        # EC2 takes no ARN here.
+        "snapshot_id": then(disk.from_snapshot, lambda given: given and given.rpartition("/")[2]),
         "kms_key_id": on_arrival(request.own("disk_key"), volume_key),
         "tags": request.labels(marks | _name_tag(request, f"-{role}")),
     }

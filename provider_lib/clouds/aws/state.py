@@ -11,6 +11,7 @@ from provider_lib.placement import Disk, Reserved
 VM_TYPES = ("aws:ec2/instance:Instance",)
 DISK_TYPE = "aws:ebs/volume:Volume"
 DISK_KEY = ("kmsKeyId",)
+DISK_SOURCE = ("snapshotId",)
 SENT_PATHS = {
     "boot_data": "userData user_data",
     "key_name": "keyName key_name",

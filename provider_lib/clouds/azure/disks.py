@@ -14,7 +14,7 @@ from provider_lib.clouds.disk_types import (
     TierOption,
     metered,
 )
-from provider_lib.clouds.rules import DiskPlace
+from provider_lib.clouds.rules import DiskPlace, SnapshotPlace
 
 # A disk is billed as, and is as fast as, the first step that holds it: P10 is up to 128 GiB.
 _STEP_BY_MOST_GIB = {
@@ -123,3 +123,13 @@ def why_not_disk(machine: MachineType, disk_type: str) -> str:
 
 def place_of_disk(disk_id: str) -> DiskPlace | None:
     return DiskPlace() if "/providers/microsoft.compute/disks/" in disk_id.lower() else None
+
+
+def place_of_snapshot(snapshot_id: str) -> SnapshotPlace | None:
+    """Any zone of its region. Source: "Copy an incremental snapshot to a new region".
+
+    One of a disk with 4,096-byte sectors serves only the ultra tier, which its id does not say.
+    Source: "Check sector size" in "Create an incremental snapshot for managed disks".
+    """
+    is_ours = "/providers/microsoft.compute/snapshots/" in snapshot_id.lower()
+    return SnapshotPlace(is_regional=True) if is_ours else None

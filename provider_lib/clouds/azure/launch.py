@@ -330,7 +330,9 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "zones": None if disk.type.endswith("_ZRS") else zones(placement),
         "sku": {"name": disk.type},
         **size_and_speed(disk),
-        "creation_data": {"create_option": "Empty"},
+        "creation_data": {"create_option": "Copy", "source_resource_id": disk.from_snapshot}
+        if disk.from_snapshot
+        else {"create_option": "Empty"},
         "encryption": None
         if key is None
         else {"type": "EncryptionAtRestWithCustomerKey", "disk_encryption_set_id": key},

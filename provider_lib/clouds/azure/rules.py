@@ -25,4 +25,5 @@ RULES = CloudRules(
     why_not_disk=disks.why_not_disk,
     least_boot_gib=images.least_boot_gib,
     place_of_disk=disks.place_of_disk,
+    place_of_snapshot=disks.place_of_snapshot,
 )

@@ -12,6 +12,7 @@ from provider_lib.placement import Reserved
 VM_TYPES = ("azure-native:compute:VirtualMachine",)
 DISK_TYPE = "azure-native:compute:Disk"
 DISK_KEY = ()
+DISK_SOURCE = ("creationData", "sourceResourceId")
 SENT_PATHS = {
     "boot_data": "osProfile.customData virtualMachineProfile.osProfile.customData "
     "custom_data os_profile.0.custom_data",

@@ -18,6 +18,7 @@ DISK_CONTAINERS = ("azurerm_resource_group",)
 BIRTH_FIELDS = ("virtual_machine_id",)
 PARTS_OF_A_VM = {"azurerm_virtual_machine_extension": "virtual_machine_id"}
 DISK_SIZE = "disk_size_gb"
+DISK_SOURCE = "source_resource_id"
 LEAVES_RETAINED_DISKS = False
 MOST_BOOT_BYTES = MOST_CUSTOM_DATA_BYTES
 

@@ -19,7 +19,7 @@ from provider_lib.clouds.disk_types import (
 )
 from provider_lib.clouds.gcp.ceilings import ceiling_of
 from provider_lib.clouds.gcp.machines import series_of
-from provider_lib.clouds.rules import DiskPlace
+from provider_lib.clouds.rules import DiskPlace, SnapshotPlace
 
 
 def _persistent_disk(name: str, base: Speed, per_100_gib: Speed, most: Speed) -> SizedDisk:
@@ -171,3 +171,9 @@ def place_of_disk(disk_id: str) -> DiskPlace | None:
     if match := re.search(r"(?:^|/)zones/([a-z0-9-]+)/disks/[^/]+$", disk_id):
         return DiskPlace(match[1])
     return None
+
+
+def place_of_snapshot(snapshot_id: str) -> SnapshotPlace | None:
+    """Any zone. Source: "Set creation and restore locations for regionally scoped snapshots"."""
+    found = re.search(r"(?:^|/)global/snapshots/[a-z0-9-]+$", snapshot_id)
+    return found and SnapshotPlace(is_regional=False)

@@ -228,6 +228,7 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "name": request.name_of(role, disk.type),
         "zone": request.placement.zone,
         **size_and_speed(disk),
+        "snapshot": disk.from_snapshot,
         "disk_encryption_key": disk_key(request),
         "labels": request.labels(request.disk_marks(disk)),
     }

@@ -160,6 +160,8 @@ def _name_of_disk(
         return new_name  # Only a new name makes the VM attach the new disk.
     keys = {name: spelt_as(name, inputs) for name in _FIXED_IN_A_DISK if name != "name"}
     keys = {name: key for name, key in keys.items() if not is_hidden(inputs, key)}
+    if not extra_at(request.block.extra, role, ["snapshot"]):
+        keys.pop("snapshot", None)  # It is ignored, and so replaces nothing.
 
     def named(extra: Settings) -> str:
         stays = all(is_same_value(at(inputs, keys[name]), extra[name]) for name in keys)

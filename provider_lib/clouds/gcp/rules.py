@@ -28,6 +28,7 @@ RULES = CloudRules(
     why_not_disk=disks.why_not_disk,
     least_boot_gib=images.least_boot_gib,
     place_of_disk=disks.place_of_disk,
+    place_of_snapshot=disks.place_of_snapshot,
     local_ssds=local_ssd.local_ssds,
     local_ssd_meters=local_ssd.local_ssd_meters,
 )

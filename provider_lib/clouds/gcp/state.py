@@ -15,6 +15,7 @@ _TPU_TYPE = "gcp:tpu/v2Vm:V2Vm"
 VM_TYPES = ("gcp:compute/instance:Instance", _TPU_TYPE)
 DISK_TYPE = "gcp:compute/disk:Disk"
 DISK_KEY = ("diskEncryptionKey", "kmsKeySelfLink")
+DISK_SOURCE = ("snapshot",)
 SENT_PATHS = {"boot_data": "metadata.user-data metadata.startup-script"}
 GROUP_TYPE = "gcp:compute/regionInstanceGroupManager:RegionInstanceGroupManager"
 _TEMPLATE_TYPE = "gcp:compute/instanceTemplate:InstanceTemplate"

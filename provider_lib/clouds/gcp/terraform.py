@@ -19,6 +19,7 @@ DISK_CONTAINERS = ()
 BIRTH_FIELDS = ("instance_id", "disk_id")
 PARTS_OF_A_VM: dict[str, str] = {}
 DISK_SIZE = "size"
+DISK_SOURCE = "snapshot"
 LEAVES_RETAINED_DISKS = True
 MOST_BOOT_BYTES = MOST_METADATA_BYTES
 

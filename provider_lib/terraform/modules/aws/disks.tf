@@ -7,6 +7,7 @@ resource "aws_ebs_volume" "disk" {
   size              = each.value.size
   iops              = each.value.iops
   throughput        = each.value.throughput
+  snapshot_id       = lookup(each.value, "snapshot_id", null)
   encrypted         = true
   kms_key_id        = local.own.disk_key
   tags              = merge(each.value.tags, local.labels)
@@ -18,8 +19,8 @@ resource "aws_ebs_volume" "disk" {
   depends_on = [aws_instance.vm]
 
   lifecycle {
-    # A new key would be a new, empty disk. So would a zone's name that is unknown, as for the VM.
-    ignore_changes       = [availability_zone, kms_key_id]
+    # A new key or snapshot would be a new disk. So would a zone's name that is unknown, as for the VM.
+    ignore_changes       = [availability_zone, kms_key_id, snapshot_id]
     replace_triggered_by = [terraform_data.pin.input.disk[each.key]]
 
     # A volume with no key of the team's shows the account's, and only the cloud can follow an alias.

@@ -194,13 +194,13 @@ variable "disk_throughput" {
 }
 
 variable "data_disks" {
-  description = "Disks that outlive a replaced VM: each a size in GiB, or fields such as size and mount. Its attributes are name, size, tier, iops, throughput, mount, retain, id, region, zone."
+  description = "Disks that outlive a replaced VM: each a size in GiB, or fields such as size and mount. Its attributes are name, size, tier, iops, throughput, mount, retain, id, from_snapshot, region, zone."
   type        = any
   default     = null
 
   validation {
-    condition     = alltrue([for name in flatten([for one in flatten([var.data_disks]) : try(keys(one), [])]) : contains(["name", "size", "tier", "iops", "throughput", "mount", "retain", "id", "region", "zone"], replace(lower(trimspace(name)), "/[\\s-]+/", "_"))])
-    error_message = "This has an unknown attribute. Its attributes are name, size, tier, iops, throughput, mount, retain, id, region, zone."
+    condition     = alltrue([for name in flatten([for one in flatten([var.data_disks]) : try(keys(one), [])]) : contains(["name", "size", "tier", "iops", "throughput", "mount", "retain", "id", "from_snapshot", "region", "zone"], replace(lower(trimspace(name)), "/[\\s-]+/", "_"))])
+    error_message = "This has an unknown attribute. Its attributes are name, size, tier, iops, throughput, mount, retain, id, from_snapshot, region, zone."
   }
 }
 

@@ -6,6 +6,7 @@ resource "azurerm_managed_disk" "disk" {
   location                      = local.region
   zone                          = one(each.value.zones[*])
   create_option                 = each.value.creation_data.create_option
+  source_resource_id            = lookup(each.value.creation_data, "source_resource_id", null)
   storage_account_type          = each.value.sku.name
   disk_size_gb                  = each.value.disk_size_gb
   disk_iops_read_write          = each.value.disk_iops_read_write
@@ -17,6 +18,11 @@ resource "azurerm_managed_disk" "disk" {
 
   # A stock-out then leaves no empty disk behind.
   depends_on = [azurerm_linux_virtual_machine.vm]
+
+  lifecycle {
+    # Another snapshot, or none, would be a new disk.
+    ignore_changes = [create_option, source_resource_id]
+  }
 }
 
 resource "azurerm_virtual_machine_data_disk_attachment" "attachment" {

@@ -81,6 +81,7 @@ resource "google_compute_disk" "disk" {
   size                   = each.value.size
   provisioned_iops       = each.value.provisioned_iops
   provisioned_throughput = each.value.provisioned_throughput
+  snapshot               = lookup(each.value, "snapshot", null)
   labels                 = merge(each.value.labels, local.labels)
   deletion_policy        = each.value.retain ? "ABANDON" : "DELETE"
 
@@ -92,8 +93,8 @@ resource "google_compute_disk" "disk" {
   }
 
   lifecycle {
-    # A new name or key would be a new, empty disk.
-    ignore_changes = [name, disk_encryption_key]
+    # A new name, key or snapshot would be a new disk.
+    ignore_changes = [name, disk_encryption_key, snapshot]
 
     postcondition {
       condition = (
