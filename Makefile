@@ -40,7 +40,7 @@ test: dev
 test-all: tools
 	$(PYTEST) $(TEST_ARGS)
 
-## The boot script in a real guest, on each cloud's devices. docs/reference/boot.md says what it needs.
+## The boot script in a real guest, on each cloud's devices. tests/README.md says what it needs.
 test-boot: dev
 	@scripts/build-guest.sh
 	$(VENV)/bin/pytest tests/boot/on_*.py $(TEST_ARGS)

@@ -1,7 +1,5 @@
 """The table in docs/reference/lock.md of what each edit does, from the clouds' own tables."""
 
-import re
-
 from provider_lib.clouds import cloud_named
 from provider_lib.clouds.changes import Effect, Row
 
@@ -15,18 +13,16 @@ _WORDS = {
 }
 
 
-def with_changes_table(page: str) -> str:
-    """The page, with what lies between its two markers written anew."""
+def changes_table() -> list[list[str]]:
     tables = [cloud_named(cloud).changes.TABLE for cloud in _CLOUDS]
     edits = sorted({name for table in tables for row in table.rows for name in row.edits.split()})
     alike: dict[tuple[str, ...], list[str]] = {}
     for name in edits:
         alike.setdefault(tuple(_cell(table.rows, name) for table in tables), []).append(name)
-    lines = [["Edit", *_CLOUDS.values()], ["---"] * (len(tables) + 1)]
+    lines = [["Edit", *_CLOUDS.values()]]
     lines += ([_listed(names), *cells] for cells, names in alike.items())
     lines.append(["what replaces a managed group", *(_of_groups(t.group_rows) for t in tables)])
-    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return re.sub(r"(<!-- make generate -->\n).*?(<!-- end)", rf"\1{text}\2", page, flags=re.S)
+    return lines
 
 
 def _cell(rows: tuple[Row, ...], edit: str) -> str:

@@ -6,19 +6,18 @@ from provider_lib.terraform.generate import module_files
 from provider_lib.terraform.readme import readme_files
 from scripts import example_placements
 from scripts.boot_installers import installer_files
-from scripts.changes_table import with_changes_table
 from scripts.keyword_types import keyword_types
+from scripts.manual_tables import manual_pages
 from scripts.module_tests import module_tests
 
 SOURCE = Path(__file__).parents[1] / "provider_lib"
-LOCK_PAGE = SOURCE.parent / "docs/reference/lock.md"
 
 
 def generated_files() -> dict[Path, str]:
     return {
         SOURCE / "components/keywords.py": keyword_types(),
         example_placements.FILE: example_placements.example_placements(),
-        LOCK_PAGE: with_changes_table(LOCK_PAGE.read_text(encoding="utf-8")),
+        **manual_pages(),
         **module_files(),
         **readme_files(),
         **module_tests(),

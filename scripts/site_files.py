@@ -9,13 +9,14 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 _REPO = Path(__file__).parents[1]
-_PAGES = ("README.md", "CHANGELOG.md", "docs/**/*.*", "examples/README.md", "catalogs/README.md")
+_PAGES = ("README.md", "CHANGELOG.md", "docs/**/*.*", "examples/README.md")
+_NOTES = ("tests/README.md", "catalogs/README.md", "provider_lib/terraform/modules/README.md")
 _LINKED = ("LICENSE", "examples/*/*.py", "examples/*/*.tf", "examples/*/*.y*ml")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     site = Files(file for file in files if file.src_dir != config.docs_dir)
-    for pattern in (*_PAGES, *_LINKED):
+    for pattern in (*_PAGES, *_NOTES, *_LINKED):
         for path in sorted(_REPO.glob(pattern)):
             name = path.relative_to(_REPO).as_posix()
             site.append(File(name, str(_REPO), config.site_dir, config.use_directory_urls))

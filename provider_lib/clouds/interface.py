@@ -4,7 +4,7 @@
    Copy another cloud's `__init__.py`: with it, `make lint` names all that is missing or mistyped.
 2. Add a reader of its types, offers, regions and disk prices to `catalog/sources/`, and list it in
    `build.py` and `feeds.py` there.
-3. Give it a block in `spec/options.py`, and an extra for its libraries in `pyproject.toml`.
+3. Give it a section in `spec/options.py`, and an extra for its libraries in `pyproject.toml`.
 4. Write `terraform/modules/NAME/`, which wires up what `Launch` and `Group` return.
 5. Write `sandbox/standins/NAME.py`, with its error texts in `sandbox/faults.py` and its quotas
    in `sandbox/quota_listings.py`.

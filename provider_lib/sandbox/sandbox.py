@@ -98,7 +98,7 @@ class Sandbox:
         }
 
     def stack_settings(self, original: Path) -> Path:
-        """A copy of a Pulumi.STACK.yaml for `--config-file` that needs none of a team's keys."""
+        """A copy of a Pulumi.STACK.yaml for `--config-file` that needs no secrets provider."""
         from provider_lib.sandbox.settings import copy_without_secrets
 
         copy = self.folder / "settings" / original.name

@@ -324,7 +324,7 @@ class MachineOptions(Form):
         } or None
 
     def own(self, field: str, cloud: str, region: str) -> Any:
-        """What the team gives for a field such as `image`: the region's, else the cloud's."""
+        """What the user gives for a field such as `image`: the region's, else the cloud's."""
         block = self.block(cloud)
         value = getattr(block.regions.get(region), field, None)
         return getattr(block, field, None) if value is None else value
@@ -339,7 +339,7 @@ class MachineOptions(Form):
         return self.model_copy(update={cloud: block.model_copy(update=update)})
 
     def own_images(self) -> frozenset[str]:
-        """The clouds where the team's image is used in every place, for `Context.own_images`."""
+        """The clouds where the user's image is used in every place, for `Context.own_images`."""
         return frozenset(
             cloud
             for cloud, block in self.blocks().items()

@@ -1,4 +1,4 @@
-"""A team's own rules, set once for all its stacks. A spec can narrow them, never widen them."""
+"""Rules that are set once for all stacks. A spec can narrow them, never widen them."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -74,6 +74,6 @@ class Policy(Form):
     cloud, a region with no image is not used."""
 
     def discount(self, cloud: str, family: str) -> float:
-        """The share of the on-demand list price that the team does not pay."""
+        """The share of the on-demand list price that is not paid."""
         by_cloud = self.discounts.get(cloud, 0)
         return float(self.discounts.get(f"{cloud}/{family}".lower(), by_cloud))

@@ -33,7 +33,7 @@ def test_the_pages_rehearsal_lands_in_the_one_region_with_quota_at_its_first_att
     project.write(".sandbox/account.yaml", account)
     result = run("sh", "-ec", *blocks(PAGE, "sh"), cwd=project.folder, env=ASKING)
     assert vm_calls(Sandbox(project.folder / ".sandbox")) == [("eu-west-2", False)]
-    assert blocks(PAGE, "text")[0] in result.stderr
+    assert "trainer skips g4dn.xlarge in aws/us-east-1/use1-az1. It needs 4 of" in result.stderr
 
 
 @pytest.mark.long

@@ -1,11 +1,13 @@
 """Adopting VMs, and leaving vmfit, under the real engine."""
 
+import re
+
 import pytest
 
 from provider_lib.sandbox import Fault
 from tests.adopt import listings
-from tests.docs_examples import blocks
 from tests.life import Life
+from tests.support import REPO
 
 pytestmark = [pytest.mark.pulumi, pytest.mark.long]
 
@@ -162,7 +164,8 @@ def test_vmfit_up_imports_a_manifests_vm_even_as_another_machine_fails_over(proj
 
 
 def test_the_recipe_for_leaving_keeps_every_resource(project):
-    with_vmfit, without = blocks("docs/reference/adoption.md", "python", under="Leaving")
+    without = (REPO / "examples/leaving/pulumi_program.py").read_text()
+    with_vmfit = "from provider_lib import Machine\n" + re.search(r"Machine\(.*\)", without)[0]
     project.program(with_vmfit, {"aws:region": "us-east-1"})
     project.up()
     before = [resource.id for resource in project.sandbox.resources()]

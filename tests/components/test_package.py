@@ -43,7 +43,8 @@ def test_the_schema_has_every_field_and_describes_it():
         assert inputs["cpus"] == {
             "type": "string",
             "plain": True,
-            "description": "vCPUs: 8, 8+, 8-32 or 500m+.",
+            "description": "vCPUs: 8, 8+, 8-32 or 500m+. "
+            "By default 2+, unless compute, a type or a device is given.",
         }
         assert "plain" not in inputs["userData"]
     # Generated SDKs name their classes so, and a rename would break their users.

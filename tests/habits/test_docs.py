@@ -32,7 +32,8 @@ def test_the_manifest_page_plans_each_deployment(tmp_path, deployment, machines,
 
 def test_the_manifest_pages_commands_run(tmp_path):
     script = "".join(blocks("docs/reference/manifest.md", "sh"))
-    assert "m8a.large" in run("sh", "-ec", script, cwd=tmp_path).stdout
+    run("sh", "-ec", script, cwd=tmp_path)
+    assert json.loads((tmp_path / "machines.schema.json").read_text()) == manifest_schema()
 
 
 def test_the_fleets_page_does_what_it_says(tmp_path):

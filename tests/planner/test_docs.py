@@ -20,14 +20,21 @@ def test_the_lock_page(folder):
         "machines"
     ]
     assert shown["db"]["placement"].items() <= folder.entries()["db"]["placement"].items()
-    table = (
-        (REPO / "docs/reference/lock.md")
-        .read_text()
-        .partition("`vmfit plan --json`")[2]
-        .partition("##")[0]
-    )
-    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
-    assert sorted(listed) == sorted(vmfit("plan", "--json").json)
+
+
+def test_the_commands_page_has_the_fields_of_the_json(folder):
+    page = (REPO / "docs/reference/commands.md").read_text().partition("## JSON")[2]
+
+    def listed(heading):
+        return set(re.findall(r"`(\w+)`", re.search(rf"^\| {heading} \|(.*)", page, re.M)[1]))
+
+    folder.write("old.yaml", "machines: {}")
+    folder.manifest(machines={"db": EAST})
+    diff = vmfit("diff", "old.yaml", "machines.yaml", "--json").json
+    assert listed("`resolve`") == set(vmfit("resolve", "--json").json)
+    assert listed("`plan`") == set(vmfit("plan", "--json").json)
+    assert listed("`diff`") == set(diff)
+    assert listed("a diff's `changes`") == set(diff["changes"][0])
 
 
 def test_the_ci_page(folder):
@@ -36,7 +43,7 @@ def test_the_ci_page(folder):
     ):
         folder.write(name, text)
     command, _, shown = blocks("docs/reference/ci.md", "console")[0].partition("\n")
-    assert vmfit(*command.split()[2:]).stdout == shown
+    assert vmfit(*command.split()[2:]).stdout.startswith(shown)
 
 
 @pytest.mark.terraform

@@ -88,4 +88,4 @@ def test_the_examples_pass_in_a_folder_of_their_own(project):
     for number, example in enumerate(blocks("docs/reference/testing.md", "python")):
         project.write(f"test_example_{number}.py", example)
     result = run(sys.executable, "-m", "pytest", "-q", cwd=project.folder)
-    assert "3 passed" in result.stdout
+    assert "2 passed" in result.stdout

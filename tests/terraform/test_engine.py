@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.docs_examples import blocks
-from tests.support import SSH_KEY, run
+from tests.support import REPO, SSH_KEY, run
 
 pytestmark = pytest.mark.terraform
 
@@ -189,7 +189,7 @@ def test_the_pages_own_root_fails_over_and_then_leaves_vmfit(folder, clouds):
     assert list(result["machines"]) == ["trainer"]
     before = json.dumps(clouds.gcp.held)
 
-    (folder.path / "main.tf").write_text(blocks("docs/reference/terraform.md", "hcl", "Leaving")[0])
+    (folder.path / "main.tf").write_text((REPO / "examples/leaving/main.tf").read_text())
     root = folder.root()
     root.apply()
     assert json.dumps(clouds.gcp.held) == before

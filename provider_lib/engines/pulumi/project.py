@@ -25,7 +25,7 @@ import atexit
 import gc
 import os
 
-# No code of the team's runs here, so nothing needs Python to take the SDKs apart at the exit.
+# No code of yours runs here, so nothing needs Python to take the SDKs apart at the exit.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
