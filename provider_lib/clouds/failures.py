@@ -120,6 +120,12 @@ def is_worded_by(cloud: str, squeezed: str) -> bool:
     return bool(find(cloud_named(cloud).failures.ROWS[-1].pattern, squeezed))
 
 
+def bad_snapshot(pattern: str) -> Row:
+    """No other zone would do better."""
+    way_out = "Check its from_snapshot and region, and that its size is at least the snapshot's"
+    return Row(Kind.INVALID, "a disk cannot be made from that snapshot", pattern, way_out=way_out)
+
+
 def unknown(pattern: str) -> Row:
     """A table's last row, which only tells that the words are this cloud's."""
     meaning = "an error that vmfit does not know"

@@ -17,15 +17,21 @@ def resources_for(name: str, placed: Placement) -> Resources:
             f"Install vmfit with the extra, as vmfit[{placed.cloud}], or keep the machine off "
             "that cloud with `clouds`."
         )
-    load_ahead((placed.cloud,))
+    _load(placed.cloud)
     return cloud_named(placed.cloud).resources
 
 
-@cache
 def load_ahead(clouds: tuple[str, ...]) -> None:
     """With only one cloud in scope, its SDK can load while `pulumi stack export` runs."""
     if len(clouds) == 1 and (cloud := clouds[0]) in CLOUDS and _is_installed(cloud):
-        sdk_class(cloud, cloud_named(cloud).resources.TYPES["vm"])
+        _load(cloud)
+
+
+@cache
+def _load(cloud: str) -> None:
+    """Under `sdk_class`'s lock. A cloud's own look-ups name the VM's submodule without that lock,
+    and must not be the first to: another thread would be shown it half made."""
+    sdk_class(cloud, cloud_named(cloud).resources.TYPES["vm"])
 
 
 def _is_installed(cloud: str) -> bool:

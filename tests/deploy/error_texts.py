@@ -124,6 +124,7 @@ AWS = [
     (ec2("RequestLimitExceeded", "Request limit exceeded.", 503), {}, "throttle", []),
     (ec2("InvalidBlockDeviceMapping", "Volume of size 8GB is smaller than snapshot 'snap-1'"),
      {}, "invalid", []),
+    (ec2("InvalidSnapshot.NotFound", "The snapshot 'snap-1' does not exist."), {}, "invalid", []),
     (ec2("Other", "Iops to volume size ratio of 600 is too high"), {}, "invalid", []),
     (ec2("Other", "Throughput (MiBps) to iops ratio of 0.3 is too high"), {}, "invalid", []),
     (ec2("Other", "The architecture 'arm64' does not match the architecture 'x86_64'"),
@@ -225,6 +226,8 @@ GCP = [
      {}, "incompatible", [N1_T4]),
     (gce("[pd-standard, c3] features are not compatible for creating instance."),
      {}, "incompatible", [N1_T4]),
+    (gce("Requested disk size cannot be smaller than the snapshot size (25 GB)"), {}, "invalid", []),
+    (gce("The resource 'projects/p/global/snapshots/a' was not found", 404), {}, "invalid", []),
     (gce("Requested disk size cannot be smaller than the image size (50 GB)"), {}, "invalid", []),
     (gce("Instances with guest accelerators do not support live migration."),
      {}, "incompatible", [N1_T4]),
@@ -360,6 +363,8 @@ AZURE = [
     ("NicReservedForAnotherVm", "Retry after 180 seconds.", {}, "busy", []),
     ("AnotherOperationInProgress", "Wait.", {}, "busy", []),
     ("InvalidParameter", BAD_SSH_KEY, {}, "invalid", []),
+    ("ResourceNotFound", "The Resource 'Microsoft.Compute/snapshots/a' under resource group 'b' "
+     "was not found.", {}, "invalid", []),
     ("InvalidParameter", "Custom data in OSProfile must be in Base64 encoding and with a maximum "
      "length of 87380 characters.", {}, "invalid", []),
     ("Other", "A resource with that ID already exists.", {}, "invalid", []),

@@ -24,7 +24,7 @@ def made_from(cloud, clouds):
     return [one["properties"]["creationData"].get("sourceResourceId") for one in ours]
 
 
-@pytest.mark.parametrize("cloud", REGIONS if EVERY_CASE else ["azure"])
+@pytest.mark.parametrize("cloud", REGIONS if EVERY_CASE else ["gcp"])
 def test_in_a_root_of_ones_own_a_snapshot_serves_once(tmp_path, clouds, cloud):
     def db(**fields):
         return module("db", cloud, name="db", ssh_public_key=SSH_KEY, data_disks=[DISK | fields])
@@ -51,7 +51,7 @@ def test_in_a_root_of_ones_own_a_snapshot_serves_once(tmp_path, clouds, cloud):
     assert made_from(cloud, clouds) == [None]
 
 
-@pytest.mark.parametrize("cloud", REGIONS if EVERY_CASE else ["aws"])
+@pytest.mark.parametrize("cloud", REGIONS if EVERY_CASE else ["azure"])
 def test_in_a_generated_root_the_plan_is_empty_once_the_field_has_gone(folder, clouds, cloud):
     def write(**fields):
         place = {"clouds": cloud, "regions": REGIONS[cloud], "ssh_public_key": SSH_KEY}

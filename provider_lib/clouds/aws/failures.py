@@ -15,6 +15,7 @@ from provider_lib.clouds.failures import (
     Kind,
     Row,
     all_spot,
+    bad_snapshot,
     disk_in_region,
     disk_in_zone,
     find,
@@ -94,6 +95,9 @@ ROWS = (
     ),
     incompatible("that type takes no more disks", r"AttachmentLimitExceeded"),
     incompatible("the account's free plan does not have that type", r"not eligible for Free Tier"),
+    bad_snapshot(
+        r"InvalidSnapshot\.NotFound|InvalidSnapshotID\.Malformed|CreateVolume.{1,400}than snapshot"
+    ),
     Row(
         Kind.INVALID,
         "a bad request",

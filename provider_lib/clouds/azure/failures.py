@@ -15,6 +15,7 @@ from provider_lib.clouds.failures import (
     Kind,
     Row,
     all_spot,
+    bad_snapshot,
     find,
     incompatible,
     named_type,
@@ -110,6 +111,7 @@ ROWS = (
         r"not supported (?:for|on|by|with) (?:the )?VM size|VMSizeIsNotPermittedTo"
         r"|maximum number of data disks allowed|VM size.{1,60}does not support",
     ),
+    bad_snapshot(r"Microsoft\.Compute/snapshots/.{1,200}(?:is|was) not found"),
     Row(
         Kind.INVALID,
         "a bad request",

@@ -14,6 +14,7 @@ from provider_lib.clouds.failures import (
     FailedLaunch,
     Kind,
     Row,
+    bad_snapshot,
     disk_in_zone,
     find,
     incompatible,
@@ -143,6 +144,7 @@ ROWS = (
         r"|Unsupported TPU configuration|has a required CPU platform of"
         r"|Too many network interfaces|must be of type GVNIC",
     ),
+    bad_snapshot(r"cannot be smaller than the snapshot size|/snapshots/[\w-]{1,80}' was not found"),
     Row(
         Kind.INVALID,
         "a bad request",

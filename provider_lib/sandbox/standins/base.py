@@ -89,6 +89,8 @@ class StandIn(ABC):
     def __init__(self, store: Store, config: Properties) -> None:
         self.store = store
         self.config = config
+        self.trusts_snapshots = False
+        """One that it has never held is taken for blank, as on mocks, which cannot be seeded."""
 
     @abstractmethod
     def locate(self, resource: Resource) -> None:
@@ -280,6 +282,8 @@ class StandIn(ABC):
         if not (given := dig(disk.inputs, shape.snapshot)):
             return
         snapshot = self.store.find(self.handle_of(given, "global/snapshots"))
+        if not snapshot and self.trusts_snapshots:
+            return
         if not snapshot or snapshot.type != shape.snapshot_type:
             raise self.error("no snapshot", disk, "create", given)
         if snapshot.region not in (None, disk.region):
