@@ -41,6 +41,8 @@ JOBS = {
         "start": "power",
     },
     "Look after data": {
+        "disks": "disks",
+        "snapshot": "snapshot",
         "forget": "forget",
     },
     "Check your accounts": {

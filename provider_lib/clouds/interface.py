@@ -408,6 +408,10 @@ class Reader(Protocol):
 
     def load_storage(self) -> storage.SignIn: ...
 
+    def deletion(self, cloud_id: str, region: str, /) -> str:
+        """The command that deletes a disk or a snapshot, which vmfit never does."""
+        ...
+
     def quota_request(self, quota: AccountQuota, limit: int, account: str, /) -> str:
         """The command that asks for this new limit."""
         ...

@@ -9,6 +9,7 @@ FEATURES = {
     "groups": "a managed fleet",
     "data-disks": "data disks",
     "retained-disks": "a data disk with `retain`",
+    "snapshots": "`vmfit snapshot` and `--carry`, for data disks",
     "spot": "spot machines",
     "gpu": "an accelerator other than a TPU",
     "tpu": "a TPU",

@@ -12,7 +12,7 @@ from provider_lib.deploy.rollout import Rollout
 from provider_lib.errors import VmfitError
 from provider_lib.operate.controls import CHANGE_SECONDS, Controls, in_words
 from provider_lib.operate.listing import Gap, Listing, Places, list_all
-from provider_lib.operate.ownership import Ownership
+from provider_lib.operate.ownership import Ownership, Recorded
 from provider_lib.operate.storages import Storages
 from provider_lib.placement import Disk, disk_label
 from provider_lib.store.keys import in_number_order, name_of
@@ -58,6 +58,8 @@ class Holdings:
     unclaimed: list[tuple[str, CloudDisk]]
     """With their clouds, the detached disks of release 0.1.0 that may be any deployment's."""
     gaps: list[Gap]
+    missing: list[Recorded]
+    """The disks that a state or the lock has, and the cloud has not."""
 
 
 class SnapshotError(VmfitError):
@@ -144,7 +146,8 @@ class Data:
                     _check_looks(now, errors, silent_looks)
                     if not (pending := [it for it in now if _is_pending(it)]):
                         break
-                    if said != (said := int(percent_of(now)) // 10):
+                    if (tenths := percent_of(now) // 10) != said:
+                        said = tenths
                         progress(f"Waiting for snapshots: {percent_of(now):.0f}%.")
                     time.sleep(pause_seconds := _next_pause(pause_seconds, pending, storages))
                     if errors:
@@ -201,8 +204,7 @@ def _ours_in(listing: Listing, ownership: Ownership) -> Holdings:
             disks.append(ours)
         elif not (found.is_attached or disk_marks.Whose.read(found.labels)):
             unclaimed.append((cloud, found))
-    # A disk's labels follow its machine's new name, and its snapshots' do not. But on GCP and Azure
-    # an id is only a name, which a later disk of another machine may have too.
+    # A disk's labels follow its machine's new name, and its snapshots' do not.
     heirs = {it.found.id.lower(): it.key for it in disks if not it.disk.id}
     snapshots = [
         replace(it, key=heirs.get(it.found.disk_id.lower(), it.key)) if not it.disk.id else it
@@ -210,13 +212,15 @@ def _ours_in(listing: Listing, ownership: Ownership) -> Holdings:
     ]
     disks.sort(key=lambda it: (in_number_order(it.key), it.disk.slot or 0, it.found.id))
     snapshots.sort(key=lambda it: (in_number_order(it.key), it.disk.slot or 0))
-    return Holdings(disks, snapshots, unclaimed, listing.gaps)
+    missing = [it for it in listing.missing if it.is_held or it.is_wanted]
+    return Holdings(disks, snapshots, unclaimed, listing.gaps, missing)
 
 
 def _claimed(
     cloud: str, found: CloudDisk, ownership: Ownership, snapshot: OurSnapshot | None
 ) -> OurDisk | None:
-    record = ownership.record_of(found.id)
+    if record := ownership.record_of(found.id):
+        found = replace(found, id=record.id)
     if not (record and record.is_held) and (user := ownership.user_of(found)):
         return OurDisk(user.key, cloud, user.disk, found, is_held=False)
     if record and record.is_held:

@@ -38,6 +38,7 @@ class Listing:
     snapshots: list[tuple[str, Snapshot]] = field(default_factory=list)
     """Each with its cloud."""
     gaps: list[Gap] = field(default_factory=list)
+    missing: list[Recorded] = field(default_factory=list)
 
 
 def list_all(
@@ -56,10 +57,12 @@ def list_all(
         return storage.disks(area, SLOT), storage.snapshots(area, RETAIN)
 
     answers = storages.on_each(((cloud, cloud) for cloud in places), areas_of)
+    has_a_login = not all(isinstance(answer, NoAnswer) for answer in answers)
     for cloud, answer in zip(places, answers, strict=True):
         if isinstance(answer, NoAnswer):
             has_no_login = answer.unknown.reason in ("no-sdk", "no-credentials")
-            listing.gaps.append(Gap(cloud, (), in_words(answer), cloud in used or not has_no_login))
+            matters = cloud in used or not has_no_login or not has_a_login
+            listing.gaps.append(Gap(cloud, (), in_words(answer), matters))
         else:
             areas += ((cloud, area) for area in answer)
     found = dict(zip(areas, storages.on_each(areas, contents), strict=True))
@@ -97,6 +100,8 @@ def _add_the_unlabelled(
     for one, answer in zip(missing, answers, strict=True):
         if isinstance(answer, NoAnswer):
             listing.gaps.append(Gap(one.cloud, (one.id,), in_words(answer), matters=True))
-        elif answer and answer.id.lower() not in listed:
+        elif answer is None:
+            listing.missing.append(one)
+        elif answer.id.lower() not in listed:
             listed.add(answer.id.lower())
             listing.disks.append((one.cloud, answer))

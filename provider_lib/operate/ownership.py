@@ -22,7 +22,9 @@ class Recorded(NamedTuple):
     region: str
     zone: str | None
     disk: Disk
-    is_held: bool
+    is_held: bool = False
+    is_wanted: bool = True
+    """False for one that the user has had the lock forget."""
 
 
 class Ownership:
@@ -36,8 +38,9 @@ class Ownership:
             if old not in locked.machines
         }
         remembered = (
-            Recorded(id_, self._present(it.machine), it.cloud, it.region, it.zone, it.disk, False)
+            Recorded(id_, self._present(it.machine), *place, it.disk, is_wanted=not it.forgotten)
             for id_, it in locked.disks.items()
+            for place in [(it.cloud, it.region, it.zone)]
         )
         self.recorded = list({it.id.lower(): it for it in (*remembered, *_held(rollout))}.values())
         """Held ones come with the key of the state that holds them, whatever the lock says."""
@@ -128,11 +131,11 @@ def _held(rollout: Rollout) -> Iterator[Recorded]:
         for disk in placed.data_disks:
             if not disk.id and disk.slot in ids:
                 place = placed.cloud, placed.region, placed.zone
-                yield Recorded(ids[disk.slot], key, *place, disk, True)
+                yield Recorded(ids[disk.slot], key, *place, disk, is_held=True)
 
 
 def _attached_by_id(rollout: Rollout) -> Iterator[Recorded]:
     for key, one in rollout.running().items():
         place = one.placement.cloud, one.placement.region, one.placement.zone
         given = one.placement.data_disks
-        yield from (Recorded(disk.id, key, *place, disk, False) for disk in given if disk.id)
+        yield from (Recorded(disk.id, key, *place, disk) for disk in given if disk.id)

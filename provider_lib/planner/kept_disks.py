@@ -143,5 +143,4 @@ def _refusal(key: str, waiting: Sequence[KeptDisk]) -> str:
 
 def _entry_for(kept: KeptDisk) -> str:
     """JSON, which a manifest, Python and HCL all read."""
-    fields = {name: getattr(kept.locked, name) for name in ("name", "region", "zone", "mount")}
-    return json.dumps({"id": kept.id, **{name: it for name, it in fields.items() if it}})
+    return json.dumps(kept.entry)

@@ -60,6 +60,12 @@ class KeptDisk:
         price = f"{usd(self.monthly_usd)} a month" if self.monthly_usd else "at an unknown price"
         return f"{self.id}, {label} of {name_of(locked.machine)}: {locked.size_gib:,} GiB, {price}"
 
+    @property
+    def entry(self) -> dict[str, str]:
+        """Of `data_disks`, to attach it again."""
+        fields = {name: getattr(self.locked, name) for name in ("name", "region", "zone", "mount")}
+        return {"id": self.id, **{name: it for name, it in fields.items() if it}}
+
     def to_dict(self) -> dict[str, Any]:
         names = ("name", "mount", "cloud", "region", "zone", "size_gib")
         return {

@@ -45,6 +45,7 @@ def test_aws_units_become_binary(small):
     assert (m6i.baseline_iops, m6i.max_iops) == (12000, 40000)
     assert (m6i.baseline_throughput_mibps, m6i.max_throughput_mibps) == (298, 1192)  # 1,250 MB/s
     assert types["g4dn.2xlarge"].local_ssd_gib == 209  # 225 GB
+    assert small.cloud("aws").rate("us-east-1", "snapshot.gib") == monthly(0.05)
     assert small.cloud("aws").rate("us-east-1", "gp3.mibps") == monthly(0.04)  # 40.96 a GiB/s
 
 
@@ -95,6 +96,7 @@ def test_what_is_not_a_vm_is_left_out(small):
 
 def test_a_missing_disk_price_is_scaled_from_the_home_region_and_marked(small):
     gcp, azure = small.cloud("gcp"), small.cloud("azure")
+    assert gcp.rate("europe-west4", "snapshot.gib") == monthly(0.053)
     assert gcp.rate("us-central1", "hyperdisk-balanced.gib") == monthly(0.08)
     assert gcp.rate("asia-east1", "hyperdisk-balanced.gib") == monthly(0.08 * 0.145 / 0.125, True)
     assert azure.rate("eastus", "P10") == monthly(19.71)

@@ -13,8 +13,10 @@ from xml.sax.saxutils import escape
 from moto.autoscaling.models import autoscaling_backends
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.core.model_instances import reset_model_data
+from moto.core.utils import utcnow
 from moto.ec2.models import ec2_backends
 from moto.ec2.models.elastic_block_store import EBSBackend
+from moto.ec2.models.instances import Instance
 from moto.ec2.models.launch_templates import LaunchTemplateBackend, LaunchTemplateVersion
 from moto.ec2.responses import instances as instance_responses
 from moto.ec2.responses.instances import InstanceResponse
@@ -44,6 +46,8 @@ class FakeAws:
         """So many of the groups that are made first fail their launches."""
         self.forced_off = []
         """The volumes that were detached by force."""
+        self.snapshots_too_soon = 0
+        """So many are refused for coming within 15 seconds of the last."""
         self._groups_made = 0
         self._placement_groups = {}
         self._moto = DomainDispatcherApplication(create_backend_app)
@@ -82,6 +86,9 @@ class FakeAws:
             vm = self.ec2(region).get_instance(vm_id)
             if vm.state == "running" and f"{call['Device']} " in _user_data_of(vm):
                 return _error(400, "VolumeInUse", f"{call['VolumeId']} is mounted, and is busy.")
+        if action == "CreateSnapshot" and self.snapshots_too_soon:
+            self.snapshots_too_soon -= 1
+            return _error(400, "SnapshotCreationPerVolumeRateExceeded", "The rate is exceeded.")
         if action == "StopInstances":
             # cattle-ops/terraform-aws-gitlab-runner discussion 1049.
             request = _SPOT_REQUESTS.get(vm_id.replace("i-", "sir-"), "")
@@ -115,6 +122,11 @@ class FakeAws:
     def _beyond_moto(self, call):
         """moto has no placement groups, and makes no spot request for a launch."""
         action = call.get("Action")
+        if action == "DescribeRegions" and "AllRegions" not in call:
+            # moto takes seconds to load a region, so the account has only those that are in use.
+            in_use = ec2_backends[DEFAULT_ACCOUNT_ID].keys() | {"us-east-1"}
+            items = (f"<item>{_elements(regionName=name)}</item>" for name in in_use)
+            return _answer(action, f"<regionInfo>{''.join(items)}</regionInfo>")
         if action == "CreatePlacementGroup":
             group = self._placement_groups[call["GroupName"]] = _placement_group(call)
             return _answer(action, f"<placementGroup>{group}</placementGroup>")
@@ -215,6 +227,7 @@ def mended_moto():
         mends.enter_context(patch.object(EBSBackend, "create_volume", _create_volume))
         mends.enter_context(patch.object(instance_responses, "parse_user_data", _user_data))
         mends.enter_context(patch.object(LaunchTemplateVersion, "user_data", _template_user_data))
+        mends.enter_context(patch.object(Instance, "start", _start))
         mends.enter_context(fake_aws_groups.mends())
         mends.callback(_SPOT_REQUESTS.clear)
         mends.callback(reset_model_data)
@@ -225,6 +238,7 @@ def mended_moto():
 _moto_run_instances = InstanceResponse.run_instances
 _moto_template = LaunchTemplateBackend.create_launch_template
 _moto_create_volume = EBSBackend.create_volume
+_moto_start = Instance.start
 _moto_user_data = instance_responses.parse_user_data
 _moto_parameter = SimpleSystemManagerBackend.get_parameter
 
@@ -249,6 +263,13 @@ def _run_instances(self):
         if vm.lifecycle == "spot":
             _request_spot(vm, market.get("SpotOptions", {}))
     return result
+
+
+def _start(self):
+    """Source: LaunchTime in the EC2 API's Instance, which is when it was last launched."""
+    if self.state != "running":
+        self.launch_time = utcnow()
+    return _moto_start(self)
 
 
 def _user_data(sent):

@@ -13,6 +13,8 @@ import uuid
 
 from flask import Flask, request
 
+from provider_lib import clock
+
 TENANT = "00000000-0000-0000-0000-000000000001"
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000002"
 CLIENT = "00000000-0000-0000-0000-000000000003"
@@ -25,6 +27,9 @@ NO_QUOTA = (
 )
 
 _VMS, _SCALE_SETS = "virtualmachines", "virtualmachinescalesets"
+# The rules of snapshots are from "Create an incremental snapshot for managed disks".
+_COPIED_SLOWLY = ("PremiumV2_LRS", "UltraSSD_LRS")
+_MOST_SNAPSHOTS_IN_FIVE_MINUTES = 7
 _MADE_AT_ONCE = ("availabilitysets", "proximityplacementgroups")
 # What cannot be deleted while another resource names it. The codes are from ARM's own replies.
 _IN_USE = {
@@ -86,6 +91,7 @@ class FakeAzure:
         self.made = []
         """The path of each VM that was ever accepted, in order."""
         self.console = ""
+        self._owners = {}
         self._reserved = {}
         self._operations = {}
         self._turn = threading.Lock()
@@ -114,10 +120,69 @@ class FakeAzure:
                     return {"serialConsoleLogBlobUri": f"{request.host_url}console?sig=1"}
                 if request.method == "POST":
                     return {}, 202, self._operation(self._act(*path.rsplit("/", 1)))
+                if _kind(path) == "resourcegroups" and path not in self.held:
+                    return self._put(request.path, request.get_json()), 201
                 failure = self._write(path, request.get_json())
                 return self._read(path), 200, self._operation(failure)
             except RefusedError as error:
                 return _error(error.args), 400
+            finally:
+                if request.method != "GET":
+                    self._note_owners()
+
+    def _note_owners(self):
+        """Source: LastOwnershipUpdateTime in the Compute API's Disk."""
+        for path in (at for at in self.held if _kind(at) == "disks"):
+            vm = next(iter(self._users_of(path)), None)
+            owner = vm and (vm, self.power.get(vm) == "deallocated")
+            if owner != self._owners.get(path, (None,))[0]:
+                self._owners[path] = owner, _now()
+
+    def _copy(self, path, body):
+        """Checks a new snapshot, or a disk that is made from one, against its source."""
+        properties, origin = body["properties"], body["properties"]["creationData"]
+        at = origin["sourceResourceId"].lower()
+        if not (source := self.held.get(at)):
+            raise RefusedError("NotFound", f"Resource {origin['sourceResourceId']} is not found.")
+        theirs = source["properties"]
+        if source["location"] != body["location"]:
+            raise RefusedError("BadRequest", "The source is in another region.")
+        if theirs.get("completionPercent", 100) < 100:
+            raise RefusedError("OperationNotAllowed", "Its background copy is not complete.")
+        if properties.setdefault("diskSizeGB", theirs["diskSizeGB"]) < theirs["diskSizeGB"]:
+            raise RefusedError("BadRequest", "It cannot be smaller than its source.")
+        origin["sourceUniqueId"] = str(uuid.uuid5(uuid.NAMESPACE_URL, at))
+        if _kind(path) == "snapshots":
+            self._check_snapshot(path, body, source)
+            properties["timeCreated"] = _now()
+            if source["sku"]["name"] in _COPIED_SLOWLY:
+                properties["completionPercent"] = 0.0
+
+    def _check_snapshot(self, path, body, disk):
+        properties = body["properties"]
+        if path.partition("/providers/")[0] not in self.held:
+            raise RefusedError("ResourceGroupNotFound", "The resource group could not be found.")
+        if disk["sku"]["name"] in _COPIED_SLOWLY and not properties.get("incremental"):
+            raise RefusedError("OperationNotAllowed", "Only incremental snapshots are supported.")
+        # Source: the restrictions in "Server-side encryption of Azure Disk Storage".
+        keys = [it.get("encryption", {}) for it in (properties, disk["properties"])]
+        if len({key.get("diskEncryptionSetId", "").lower() for key in keys}) > 1:
+            raise RefusedError("BadRequest", "A snapshot must have its disk's encryption set.")
+        sources = (it["properties"]["creationData"] for it in self.of_kind("snapshots"))
+        earlier = sum(it["sourceResourceId"].lower() == disk["id"].lower() for it in sources)
+        if earlier >= _MOST_SNAPSHOTS_IN_FIVE_MINUTES:
+            raise RefusedError("OperationNotAllowed", "Too many snapshots in five minutes.")
+
+    def _list(self, collection):
+        """One item a page, each with its group in capitals: specs 8132."""
+        listed = [at for at in self.held if _kind(at) == collection]
+        number = int(request.args.get("page", 0))
+        items = [self._as_read(at) for at in listed[number : number + 1]]
+        for item in items:
+            item["id"] = re.sub(r"(?<=/resourceGroups/)[^/]+", lambda it: it[0].upper(), item["id"])
+        has_more = number + 1 < len(listed)
+        link = {"nextLink": f"{request.base_url}?page={number + 1}"} if has_more else {}
+        return {"value": items, **link}
 
     def _console(self):
         """Storage refuses a signed link that comes with a bearer token too."""
@@ -134,6 +199,8 @@ class FakeAzure:
         parent, _, last = path.rpartition("/")
         if path in self.held:
             return self._as_read(path)
+        if last in ("disks", "snapshots") and "/resourcegroups/" not in path:
+            return self._list(last)
         if last == "providers":
             names = ("Microsoft.Compute", "Microsoft.Network")
             return {"value": [{"namespace": it, "registrationState": "Registered"} for it in names]}
@@ -148,6 +215,8 @@ class FakeAzure:
 
     def _as_read(self, path):
         found = copy.deepcopy(self.held[path])
+        if (percent := found["properties"].get("completionPercent", 100)) < 100:
+            self.held[path]["properties"]["completionPercent"] = min(percent + 40, 100.0)
         if "/microsoft.compute/" not in path:
             return found
         properties = found["properties"]
@@ -161,6 +230,8 @@ class FakeAzure:
             is_down = self.power.get(vm) == "deallocated"
             properties["diskState"] = "Reserved" if is_down else "Attached" if vm else "Unattached"
             found |= {"managedBy": self.held[vm]["id"]} if vm else {}
+            if path in self._owners:
+                properties["LastOwnershipUpdateTime"] = self._owners[path][1]
         for name in properties.keys() - {"virtualMachineProfile"}:
             shouted = _COMPUTE_ID.sub(lambda group: group[0].upper(), json.dumps(properties[name]))
             properties[name] = json.loads(shouted)
@@ -178,6 +249,10 @@ class FakeAzure:
             profile = {"osProfile": before["properties"].get("osProfile", {})}
             kept = {"userData": before["properties"].get("userData"), **profile}
             body = _merged({"identity": before.get("identity"), "properties": kept}, body)
+        if not before and body.get("properties", {}).get("creationData", {}).get(
+            "sourceResourceId"
+        ):
+            self._copy(path, body)
         failure = None if before else self.failing_kinds.get(kind)
         if not before and kind in (_VMS, _SCALE_SETS):
             failure = self._allocate(path, body)
@@ -265,9 +340,12 @@ class FakeAzure:
         for held in going:
             del self.held[held]
             self.power.pop(held, None)
+            self._owners.pop(held, None)
 
     def _users_of(self, path):
+        """A copy does not use its source."""
         others = (at for at in self.held if not f"{path}/".startswith(f"{at}/"))
+        others = (at for at in others if _kind(at) not in ("disks", "snapshots"))
         return [at for at in others if path in _ids_in(self.held[at].get("properties"))]
 
 
@@ -282,6 +360,9 @@ def _check_change(kind, before, after):
     ]
     if kind in ("networkinterfaces", _SCALE_SETS) and networks[0] != networks[1]:
         raise RefusedError("OperationNotAllowed", f"{before['id']} cannot change its network.")
+    origins = [it.get("properties", {}).get("creationData", {}) for it in (before, after)]
+    if len({it.get("sourceResourceId", "").lower() for it in origins}) > 1:  # azure-cli 14286
+        raise RefusedError("PropertyChangeNotAllowed", "Changing 'creationData' is not allowed.")
     if kind == _VMS and before.get("zones") != after.get("zones"):
         raise RefusedError("PropertyChangeNotAllowed", "Changing property 'zones' is not allowed.")
 
@@ -296,6 +377,11 @@ def _check_availability_set(vm):
 def _in_place(by_place, vm):
     zones = [f"{vm['location']}/{zone}" for zone in vm.get("zones") or ()]
     return next(filter(None, map(by_place.get, [vm["location"], *zones])), None)
+
+
+def _now():
+    """With seven decimals, as Azure writes a time."""
+    return f"{clock.now():%Y-%m-%dT%H:%M:%S.%f}0+00:00"
 
 
 def _kind(path):

@@ -8,8 +8,11 @@ import itertools
 import math
 import re
 import threading
+from datetime import timedelta, timezone
 
 from flask import Flask, request
+
+from provider_lib import clock
 
 API = "https://www.googleapis.com/compute/v1/"
 _STOCKOUT = (
@@ -33,8 +36,14 @@ _BUILT_IN = {
 _NEED_A_STOPPED_VM = ("setMachineType", "setScheduling", "setServiceAccount", "setMinCpuPlatform")
 
 
+# Source: "Best practices for Compute Engine disk snapshots", as for a snapshot's states.
+_MOST_SNAPSHOTS_AN_HOUR = 6
+
+
 class _Refusal(Exception):
-    pass
+    def __init__(self, message, status=400, reason="badRequest"):
+        super().__init__(message)
+        self.status, self.reason = status, reason
 
 
 class FakeGcp:
@@ -47,6 +56,9 @@ class FakeGcp:
         self.made = []
         """The path of each VM that was ever made, in order."""
         self.console = ""
+        self.looks_at_a_snapshot = 2
+        """So many reads of a new one find it UPLOADING."""
+        self._uploading = {}
         self._failed = {}
         self._serial = itertools.count(1)
         self._turn = threading.Lock()
@@ -62,14 +74,21 @@ class FakeGcp:
             try:
                 return self._carry_out(path)
             except _Refusal as refusal:
-                error = {"message": str(refusal), "reason": "badRequest"}
-                return {"error": {"code": 400, "message": str(refusal), "errors": [error]}}, 400
+                errors = [{"message": str(refusal), "reason": refusal.reason}]
+                error = {"code": refusal.status, "message": str(refusal), "errors": errors}
+                return {"error": error}, refusal.status
+            finally:
+                self._note_users()
 
     def _carry_out(self, path):
         parent, _, last = path.rpartition("/")
         body = request.get_json(silent=True) or {}
         if last == "serialPort" and parent in self.held:
             return {"contents": self.console}
+        if request.method == "GET" and path.endswith(("/aggregated/disks", "/global/snapshots")):
+            return self._list(path)
+        if request.method == "POST" and last == "snapshots":
+            return self._snapshot(path, body)
         if request.method == "GET" or (request.method == "DELETE" and path not in self.held):
             return self._failed.get(path) or self._read(path)
         if request.method == "DELETE":
@@ -95,17 +114,97 @@ class FakeGcp:
         return _last(vm["machineType"]) in self.sold_out
 
     def _stockout(self, zone_path):
+        message = f"The zone '{zone_path}' {_STOCKOUT}"
+        return self._fail(zone_path, "ZONE_RESOURCE_POOL_EXHAUSTED", message)
+
+    def _fail(self, place, code, message):
         """The request is accepted, and its operation fails ("Handling API responses")."""
-        name, message = f"operation-{len(self._failed)}", f"The zone '{zone_path}' {_STOCKOUT}"
-        operation = {"name": name, "zone": API + zone_path, "status": "RUNNING"}
-        error = {"errors": [{"code": "ZONE_RESOURCE_POOL_EXHAUSTED", "message": message}]}
-        failed = operation | {"status": "DONE", "error": error}
-        self._failed[f"{zone_path}/operations/{name}"] = failed
+        name = f"operation-{len(self._failed)}"
+        operation = {"name": name, "status": "RUNNING"}
+        operation |= {"zone": API + place} if "/zones/" in place else {}
+        error = {"errors": [{"code": code, "message": message}]}
+        self._failed[f"{place}/operations/{name}"] = operation | {"status": "DONE", "error": error}
         return operation
+
+    def _list(self, path):
+        """One item a page. It knows only a filter on whether a label is set."""
+        project, collection = "/".join(path.split("/")[:2]), _last(path)
+        label = re.fullmatch(r"labels\.([\w-]+):\*", request.args["filter"])[1]
+        listed = [
+            self._read(at)
+            for at, found in list(self.held.items())
+            if at.startswith(f"{project}/") and at.split("/")[-2] == collection
+            if label in found.get("labels", ())
+        ]
+        number = int(request.args.get("pageToken", 0))
+        page = {"nextPageToken": str(number + 1)} if number + 1 < len(listed) else {}
+        if not (items := listed[number : number + 1]) or collection == "snapshots":
+            return page | ({"items": items} if items else {})
+        empty = {"regions/us-west1": {"warning": {"code": "NO_RESULTS_ON_PAGE"}}}
+        return page | {"items": empty | {f"zones/{_last(items[0]['zone'])}": {"disks": items}}}
+
+    def _snapshot(self, collection, body):
+        source = body["sourceDisk"].removeprefix(API)
+        if not (disk := self.held.get(source)):
+            raise _Refusal(f"The resource '{source}' was not found", 404, "notFound")
+        for text in (body["name"], *itertools.chain(*body.get("labels", {}).items())):
+            if not re.fullmatch(r"[a-z0-9_-]{0,63}", text):  # "Organize resources using labels"
+                raise _Refusal(f"Invalid value: '{text}'.", reason="invalid")
+        earlier = [it for it in self.of_kind("snapshots") if it["sourceDiskId"] == disk["id"]]
+        if len(earlier) >= _MOST_SNAPSHOTS_AN_HOUR:
+            message = f"Operation rate exceeded for resource '{source}'."
+            place = collection.rpartition("/")[0]
+            return self._fail(place, "RESOURCE_OPERATION_RATE_EXCEEDED", message)
+        path = f"{collection}/{body['name']}"
+        key = disk.get("diskEncryptionKey")
+        self.held[path] = _linked({"storageLocations": ["us"]} | body) | {
+            "id": str(next(self._serial)),
+            "selfLink": API + path,
+            "creationTimestamp": _now(),
+            "status": "UPLOADING",
+            "sourceDiskId": disk["id"],
+            "diskSizeGb": str(disk["sizeGb"]),
+            "labelFingerprint": base64.b64encode(b"labels").decode(),
+            **({"snapshotEncryptionKey": key} if key else {}),
+        }
+        self._uploading[path] = self.looks_at_a_snapshot
+        return _done(path)
+
+    def _upload(self, path):
+        self._uploading[path] -= 1
+        if self._uploading[path] < 0:
+            del self._uploading[path]
+            stored = {"storageBytes": str(2**30), "storageBytesStatus": "UP_TO_DATE"}
+            self.held[path] |= {"status": "READY", **stored}
+
+    def _restore(self, disk, project):
+        """Source: `sourceSnapshot` and `sizeGb` in the reference for the Disk resource."""
+        path = disk["sourceSnapshot"].removeprefix(API)
+        path = path if path.startswith("projects/") else f"{project}/{path}"
+        if not (snapshot := self.held.get(path)):
+            raise _Refusal(f"The resource '{path}' was not found", 404, "notFound")
+        if snapshot["status"] != "READY":
+            raise _Refusal(f"The resource '{path}' is not ready", reason="resourceNotReady")
+        if int(disk.setdefault("sizeGb", snapshot["diskSizeGb"])) < int(snapshot["diskSizeGb"]):
+            raise _Refusal("Requested disk size cannot be smaller than the snapshot size.")
+        disk |= {"sourceSnapshot": API + path, "sourceSnapshotId": snapshot["id"]}
+
+    def _note_users(self):
+        """A disk names the VMs that have it, and keeps the times of its last coming and going."""
+        users = {}
+        for vm in self.of_kind("instances"):
+            for disk in vm.get("disks", ()):
+                users.setdefault(disk.get("source"), []).append(vm["selfLink"])
+        for disk in self.of_kind("disks"):
+            if (now := users.get(disk["selfLink"])) != disk.pop("users", None):
+                disk["lastAttachTimestamp" if now else "lastDetachTimestamp"] = _now()
+            disk |= {"users": now} if now else {}
 
     def _read(self, path):
         *_, collection, name = path.split("/")
         if path in self.held:
+            if path in self._uploading:
+                self._upload(path)
             return self.held[path]
         if by_id := [found for found in self.of_kind(collection) if found["id"] == name]:
             return by_id[0]
@@ -127,8 +226,11 @@ class FakeGcp:
         }
         if kind == "instances":
             self._boot(made, place)
+            made["lastStartTimestamp"] = _now()
             self.made.append(path)
         elif kind == "disks":
+            if made.get("sourceSnapshot"):
+                self._restore(made, place.partition("/zones/")[0])
             _name_key_version(made)
         elif kind == "instanceTemplates":
             made["properties"]["scheduling"].pop("nodeAffinities", None)
@@ -202,6 +304,8 @@ class FakeGcp:
             resource["disks"] = [it for it in resource["disks"] if it.get("deviceName") != name]
         elif action in ("start", "startWithEncryptionKey", "stop"):
             resource["status"] = "TERMINATED" if action == "stop" else "RUNNING"
+            if is_running == (action == "stop"):
+                resource["lastStopTimestamp" if is_running else "lastStartTimestamp"] = _now()
         elif action in ("setMetadata", "setTags", "setScheduling"):
             body.pop("nodeAffinities", None)
             resource[action.removeprefix("set").lower()] = body
@@ -234,6 +338,11 @@ def _name_key_version(disk):
     """Source: the provider's flattenBootDisk, which cuts the version off again."""
     if name := disk.get("diskEncryptionKey", {}).get("kmsKeyName"):
         disk["diskEncryptionKey"] = {"kmsKeyName": f"{name}/cryptoKeyVersions/1"}
+
+
+def _now():
+    """Compute Engine gives Pacific time."""
+    return clock.now().astimezone(timezone(timedelta(hours=-8))).isoformat(timespec="milliseconds")
 
 
 def _last(link):

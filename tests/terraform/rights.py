@@ -111,6 +111,10 @@ def _compute(request, place, collection, name=None, action=None):
         yield "compute.disks.use"
     if (collection, verb) == ("disks", "create") and body.get("labels"):
         yield "compute.disks.setLabels"
+    if (collection, verb) == ("disks", "create") and body.get("sourceSnapshot"):
+        yield "compute.snapshots.useReadOnly"
+    if (collection, verb) == ("snapshots", "create"):
+        yield from ("compute.disks.createSnapshot", "compute.snapshots.setLabels")
     if (collection, verb) == ("instanceGroupManagers", "create"):
         yield from ("compute.instanceTemplates.useReadOnly", "compute.instances.create")
     if collection in ("instances", "instanceTemplates") and verb == "create":
@@ -141,6 +145,7 @@ _JOINS = {
     "microsoft.network/networkinterfaces": "join/action",
     "microsoft.managedidentity/userassignedidentities": "assign/action",
     "microsoft.compute/disks": "write",
+    "microsoft.compute/snapshots": "read",
     "microsoft.compute/diskencryptionsets": "read",
     "microsoft.compute/availabilitysets": "write",
     "microsoft.compute/proximityplacementgroups": "write",
@@ -163,7 +168,8 @@ def _azure(request):
     body = json.dumps(request.get_json(force=True, silent=True)).lower()
     for other in re.findall(r'"(/subscriptions/[^"]+)"', body):
         if not other.startswith(path) and (kind := _azure_type(other)) in _JOINS:
-            yield f"{kind}/{_JOINS[kind]}"
+            is_copied = "/snapshots/" in path and kind.endswith("/disks")
+            yield f"{kind}/{'begingetaccess/action' if is_copied else _JOINS[kind]}"
 
 
 def _azure_type(path):

@@ -50,6 +50,7 @@ _DISK_METERS = {
     "io2.iops1": ("Provisioned EBS IOPS io2 Volumes per IOPS Mo", 1),
     "io2.iops2": ("Provisioned EBS IOPS Tier 2 io2 Volumes per IOPS Mo", 1),
     "io2.iops3": ("Provisioned EBS IOPS Tier 3 io2 Volumes per IOPS Mo", 1),
+    "snapshot.gib": ("Storage Snapshot Amazon S3 GB Mo", 1),
     # vmfit makes none of these, but a VM that it adopts may have them.
     "gp2.gib": ("Storage General Purpose gp2 GB Mo", 1),
     "io1.gib": ("Storage Provisioned IOPS io1 GB Mo", 1),

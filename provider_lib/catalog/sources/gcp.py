@@ -55,6 +55,7 @@ _DISK_METERS = {
     "pd-ssd.gib": ("ssd", "month"),
     "pd-extreme.gib": ("extreme", "month"),
     "hyperdisk-extreme.gib": ("hyperdisk-extreme", "month"),
+    "snapshot.gib": ("snapshot", "month"),
     "local-ssd.gib": ("local", "month"),
     "local-ssd.spot_gib": ("local", "month_spot"),
 }

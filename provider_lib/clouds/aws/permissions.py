@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from provider_lib.clouds.disk_marks import OWNER
 from provider_lib.clouds.permissions import Grant, Needs, Permit, actions_of, within
 
 COMMAND = "aws iam create-policy --policy-name vmfit --policy-document file://FILE"
 
 _CALLS = "the aws provider's calls"
+_STORAGE = "vmfit's calls about disks"
+_SNAPSHOTS = f"{_STORAGE}, and the resources of CreateSnapshot in AWS's authorization reference"
 _TEMPLATES = 'the Auto Scaling User Guide, "Control Amazon EC2 launch template usage"'
 
 
@@ -57,6 +60,12 @@ GRANTS = (
     Grant("machines+data-disks",
           within("ec2:", "AttachVolume CreateVolume DeleteVolume DetachVolume"),
           "data disks", _CALLS),
+    Grant("machines", "ec2:DescribeSnapshots", "`vmfit disks`", _STORAGE),
+    Grant("machines+snapshots", "ec2:CreateSnapshot", "to snapshot a volume", _SNAPSHOTS,
+          {"Resource": "arn:aws:ec2:*:*:volume/*"}),
+    Grant("machines+snapshots", "ec2:CreateSnapshot", "if the snapshot has our labels", _SNAPSHOTS,
+          {"Resource": "arn:aws:ec2:*::snapshot/*",
+           "Condition": {"Null": {f"aws:RequestTag/{OWNER}": "false"}}}),
     Grant("machines+retained-disks", within("ec2:", "CreateSnapshot DescribeSnapshots"),
           "Terraform's last snapshot of a retained disk", _CALLS),
     Grant("machines+spot",

@@ -29,6 +29,13 @@ def load_storage() -> storage.SignIn:
     return AwsStorage
 
 
+def deletion(cloud_id: str, region: str) -> str:
+    noun = "snapshot" if cloud_id.startswith("snap-") else "volume"
+    return shlex.join(
+        ["aws", "ec2", f"delete-{noun}", "--region", region, f"--{noun}-id", cloud_id]
+    )
+
+
 def quota_request(quota: AccountQuota, limit: int, _account: str) -> str:
     return (
         "aws service-quotas request-service-quota-increase --service-code ec2 "

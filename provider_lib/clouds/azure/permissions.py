@@ -6,6 +6,7 @@ COMMAND = "az role definition create --role-definition FILE"
 
 _CALLS = "the azurerm provider's calls"
 _OPERATIONS = 'Azure RBAC\'s "Azure permissions" for each resource provider'
+_STORAGE = "vmfit's calls about disks"
 _COMPUTE, _NETWORK = "Microsoft.Compute/", "Microsoft.Network/"
 _SUBSCRIPTIONS = "Microsoft.Resources/subscriptions/"
 
@@ -45,6 +46,11 @@ GRANTS = (
           "to resize a machine", _CALLS),
     Grant("machines", f"{_COMPUTE}virtualMachines/retrieveBootDiagnosticsData/action",
           "to see whether a guest is ready", "vmfit's calls to a VM"),
+    Grant("machines", f"{_COMPUTE}snapshots/read", "`vmfit disks`", _STORAGE),
+    Grant("machines+snapshots", within(_COMPUTE, "disks/beginGetAccess/action snapshots/write")
+          + f"{_SUBSCRIPTIONS}resourceGroups/write",
+          "to take a snapshot, and to make the resource group that keeps them",
+          f"{_STORAGE}, and {_OPERATIONS}"),
     Grant("public-ip",
           _to_manage(f"{_NETWORK}publicIPAddresses") + f"{_NETWORK}publicIPAddresses/join/action",
           "a public address", f"{_CALLS}, and {_OPERATIONS}"),

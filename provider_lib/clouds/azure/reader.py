@@ -29,6 +29,11 @@ def load_storage() -> storage.SignIn:
     return AzureStorage
 
 
+def deletion(cloud_id: str, _region: str) -> str:
+    noun = cloud_id.split("/")[-2].lower().removesuffix("s")
+    return shlex.join(["az", noun, "delete", "--ids", cloud_id])
+
+
 def quota_request(quota: AccountQuota, limit: int, account: str) -> str:
     scope = f"/subscriptions/{account}/providers/Microsoft.Compute/locations/{quota.region}"
     kind = "lowPriority" if quota.market == "spot" else "dedicated"

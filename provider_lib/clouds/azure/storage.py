@@ -4,6 +4,7 @@ For the snapshots' rules:
 https://learn.microsoft.com/azure/virtual-machines/disks-incremental-snapshots
 """
 
+import re
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -18,11 +19,8 @@ from provider_lib.clouds.labels import MARK_PREFIX
 from provider_lib.clouds.rest import HttpRefused, Json
 from provider_lib.clouds.storage import GONE, CloudDisk, Snapshot, latest
 
-_DISKS, _SNAPSHOTS, _VERSION = (
-    "Microsoft.Compute/disks",
-    "Microsoft.Compute/snapshots",
-    "2023-04-02",
-)
+_DISKS, _SNAPSHOTS = "Microsoft.Compute/disks", "Microsoft.Compute/snapshots"
+_VERSION = "2023-04-02"
 _GROUPS, _GROUP_VERSION = "Microsoft.Resources/subscriptions/resourceGroups", "2022-09-01"
 _LIMITS = "Azure takes at most 7 snapshots of a disk in five minutes, and keeps 500 of each."
 _LIMIT_CODES = ("TooManyRequests", "OperationNotAllowed", "HTTP_429")
@@ -53,7 +51,8 @@ class AzureStorage:
     def begin(self, disk: CloudDisk, name: str, labels: Mapping[str, str]) -> Snapshot:
         """Premium SSD v2 and Ultra have only incremental ones, in their disk's subscription.
 
-        It must have its disk's key. By default anyone with a link could download it.
+        By default anyone with a link could download it. It must have its disk's key:
+        https://learn.microsoft.com/azure/virtual-machines/disk-encryption#restrictions
         """
         properties: Json = {
             "creationData": {"createOption": "Copy", "sourceResourceId": disk.id},
@@ -130,10 +129,9 @@ class AzureStorage:
             return None
 
 
-def _id_of(found: Json) -> str:
-    """A subscription's listing has the group in capitals (azure-rest-api-specs issue 8132)."""
-    parts = found["id"].split("/")
-    return "/".join([*parts[:4], parts[4].lower() if parts[4].isupper() else parts[4], *parts[5:]])
+def _unshouted(cloud_id: str) -> str:
+    """Compute often gives the group in capitals (azure-rest-api-specs issue 8132)."""
+    return re.sub(r"(?<=/resourceGroups/)[^/a-z]+(?=/)", lambda group: group[0].lower(), cloud_id)
 
 
 def _disk(found: Json) -> CloudDisk:
@@ -142,7 +140,7 @@ def _disk(found: Json) -> CloudDisk:
     source = properties.get("creationData", {}).get("sourceResourceId", "")
     is_attached = bool(found.get("managedBy") or found.get("managedByExtended"))
     return CloudDisk(
-        id=_id_of(found),
+        id=_unshouted(found["id"]),
         region=found["location"],
         zone=next(iter(found.get("zones") or ()), None),
         type=found["sku"]["name"],
@@ -150,7 +148,7 @@ def _disk(found: Json) -> CloudDisk:
         iops=properties.get("diskIOPSReadWrite"),
         throughput=properties.get("diskMBpsReadWrite"),
         labels=found.get("tags") or {},
-        from_snapshot=source if "/snapshots/" in source.lower() else None,
+        from_snapshot=_unshouted(source) if "/snapshots/" in source.lower() else None,
         encryption_key=properties.get("encryption", {}).get("diskEncryptionSetId"),
         is_attached=is_attached,
         is_in_use=is_attached and properties.get("diskState") != "Reserved",
@@ -166,8 +164,8 @@ def _snapshot(found: Json) -> Snapshot:
     if state in ("Failed", "Canceled", "Deleting"):
         failure = failure or f"Azure gives its state as {state}."
     return Snapshot(
-        id=_id_of(found),
-        disk_id=properties["creationData"].get("sourceResourceId", ""),
+        id=_unshouted(found["id"]),
+        disk_id=_unshouted(properties["creationData"].get("sourceResourceId", "")),
         region=found["location"],
         size_gib=properties.get("diskSizeGB", 0),
         started=datetime.fromisoformat(properties["timeCreated"]),

@@ -5,6 +5,7 @@ from provider_lib.clouds.permissions import Grant, Needs, Permit, actions_of, wi
 COMMAND = "gcloud iam roles create vmfit --project PROJECT --file FILE"
 
 _CALLS = "the google provider's calls"
+_STORAGE = "vmfit's calls about disks"
 _INSERT = "the permissions of each field of instances.insert, in Compute Engine's REST reference"
 
 GRANTS = (
@@ -28,6 +29,12 @@ GRANTS = (
     Grant("machines+data-disks", within("compute.",
           "disks.delete disks.use instances.attachDisk instances.detachDisk"),
           "data disks", f"{_CALLS}, and {_INSERT}"),
+    Grant("machines", "compute.disks.list compute.snapshots.list", "`vmfit disks`", _STORAGE),
+    Grant("machines+snapshots", "compute.disks.createSnapshot " + within("compute.snapshots.",
+          "create get setLabels"), "to take and label a snapshot",
+          f"{_STORAGE}, and snapshots.insert in Compute Engine's REST reference"),
+    Grant("machines+snapshots", "compute.snapshots.useReadOnly", "to make a disk from a snapshot",
+          "`sourceSnapshot` of disks.insert, in Compute Engine's REST reference"),
     Grant("default-network ports cluster", "compute.networks.updatePolicy " + within(
           "compute.firewalls.", "create delete get update"), "firewall rules",
           f"{_CALLS}, and firewalls.insert in Compute Engine's REST reference"),

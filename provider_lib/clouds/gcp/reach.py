@@ -18,6 +18,7 @@ TUNNEL = "IAP"
 # Source: Identity-Aware Proxy's "Using IAP for TCP forwarding".
 TUNNEL_SOURCE = "35.235.240.0/20"
 FOLLOWS_POWER = ("current_status", "nat_ip", "cpu_platform", "label_fingerprint", "vmfit-stopped")
+FOLLOWS_POWER += ("last_attach_timestamp", "last_detach_timestamp")
 SHOWS_POWER = True
 
 _PUBLIC = "networkInterfaces.0.accessConfigs.0.natIp network_interface.0.access_config.0.nat_ip "

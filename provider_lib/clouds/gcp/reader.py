@@ -29,6 +29,13 @@ def load_storage() -> storage.SignIn:
     return GcpStorage
 
 
+def deletion(cloud_id: str, _region: str) -> str:
+    _, project, *place, collection, name = cloud_id.split("/")
+    flags = [f"--{place[0].removesuffix('s')}={place[1]}"] if place != ["global"] else []
+    words = ["compute", collection, "delete", name, f"--project={project}", *flags]
+    return f"gcloud {shlex.join(words)}"
+
+
 def quota_request(quota: AccountQuota, limit: int, account: str) -> str:
     """A quota that is counted for each family has that dimension in its code, after a space."""
     metric, *dimensions = quota.code.split()

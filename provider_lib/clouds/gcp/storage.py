@@ -1,9 +1,10 @@
 """Compute Engine's disks and standard snapshots. Source: its REST reference."""
 
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from provider_lib.clouds.arguments import Arguments
 from provider_lib.clouds.asking import Inquiry, NoAnswer
@@ -38,15 +39,13 @@ class GcpStorage:
         if silent := silent or [at for page in pages for at in page.get("unreachables", ())]:
             raise NoAnswer("unreachable", f"compute.disks.list could not reach {silent[0]}.")
         disks = [disk for _, place in places for disk in place.get("disks", ())]
-        for link in {link for disk in disks for link in disk.get("users", ())}:
-            self._inquiry.start(self._instance, link)
-        return [self._disk(disk) for disk in disks if disk.get("status") != "DELETING"]
+        return self._with_their_vms([it for it in disks if it.get("status") != "DELETING"])
 
     def disk(self, disk_id: str, _region: str, zone: str | None) -> CloudDisk | None:
         path = path_of(disk_id if "/" in disk_id else f"zones/{zone}/disks/{disk_id}")
         path = path if path.startswith("projects/") else f"projects/{self._gcp.project}/{path}"
         found = self._unless_missing("compute.disks.get", path)
-        return self._disk(found) if found else None
+        return self._with_their_vms([found])[0] if found else None
 
     def snapshots(self, project: str, label: str) -> list[Snapshot]:
         call, path = "compute.snapshots.list", f"projects/{project}/global/snapshots"
@@ -121,31 +120,34 @@ class GcpStorage:
                 raise
             return {}
 
-    def _disk(self, disk: Json) -> CloudDisk:
-        """A VM that has gone may have been started at any time until it let the disk go."""
-        vms = [self._inquiry.once(self._instance, link) for link in disk.get("users", ())]
-        times = [disk.get("lastAttachTimestamp"), disk.get("lastDetachTimestamp")]
-        times += [
-            vm.get(name) for vm in vms for name in ("lastStartTimestamp", "lastStopTimestamp")
-        ]
-        is_proved = all(vm.get("lastStartTimestamp") for vm in vms) if vms else bool(times[1])
-        iops, throughput = (disk.get(f"provisioned{name}") for name in ("Iops", "Throughput"))
-        key = disk.get("diskEncryptionKey", {}).get("kmsKeyName", "")
-        return CloudDisk(
-            id=path_of(disk["selfLink"]),
-            region=_region_of(disk["selfLink"]),
-            zone=_last(disk.get("zone", "")) or None,
-            type=_last(disk["type"]),
-            size_gib=int(disk["sizeGb"]),
-            iops=int(iops) if iops else None,
-            throughput=int(throughput) if throughput else None,
-            labels=disk.get("labels", {}),
-            from_snapshot=path_of(disk.get("sourceSnapshot", "")) or None,
-            encryption_key=key.partition("/cryptoKeyVersions/")[0] or None,
-            is_attached=bool(vms),
-            is_in_use=any(vm.get("status") not in _STOPPED for vm in vms),
-            last_used=latest(*times) if is_proved else None,
-        )
+    def _with_their_vms(self, disks: Sequence[Json]) -> list[CloudDisk]:
+        links = {link for disk in disks for link in disk.get("users", ())}
+        asked = {link: self._inquiry.start(partial(self._instance, link)) for link in links}
+        return [_disk(it, [asked[link].result() for link in it.get("users", ())]) for it in disks]
+
+
+def _disk(disk: Json, vms: Sequence[Json]) -> CloudDisk:
+    """A VM that has gone may have been started at any time until it let the disk go."""
+    times = [disk.get("lastAttachTimestamp"), disk.get("lastDetachTimestamp")]
+    times += [vm.get(name) for vm in vms for name in ("lastStartTimestamp", "lastStopTimestamp")]
+    is_proved = all(vm.get("lastStartTimestamp") for vm in vms) if vms else bool(times[1])
+    iops, throughput = (disk.get(f"provisioned{name}") for name in ("Iops", "Throughput"))
+    key = disk.get("diskEncryptionKey", {}).get("kmsKeyName", "")
+    return CloudDisk(
+        id=path_of(disk["selfLink"]),
+        region=_region_of(disk["selfLink"]),
+        zone=_last(disk.get("zone", "")) or None,
+        type=_last(disk["type"]),
+        size_gib=int(disk["sizeGb"]),
+        iops=int(iops) if iops else None,
+        throughput=int(throughput) if throughput else None,
+        labels=disk.get("labels", {}),
+        from_snapshot=path_of(disk.get("sourceSnapshot", "")) or None,
+        encryption_key=key.partition("/cryptoKeyVersions/")[0] or None,
+        is_attached=bool(vms),
+        is_in_use=any(vm.get("status") not in _STOPPED for vm in vms),
+        last_used=latest(*times) if is_proved else None,
+    )
 
 
 def _snapshot(found: Json) -> Snapshot:

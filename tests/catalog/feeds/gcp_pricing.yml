@@ -95,6 +95,12 @@ compute:
         europe-west4: {month: 0.088, month_spot: 0.0494}
         us-central1: {month: 0.08, month_spot: 0.0428}
       type: pd-local
+    snapshot:
+      cost:
+        asia-east1: {month: 0.05}
+        europe-west4: {month: 0.053}
+        us-central1: {month: 0.05}
+      type: pd-snapshot
     ssd:
       cost:
         asia-east1: {month: 0.17}
