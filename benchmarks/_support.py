@@ -5,12 +5,17 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from statistics import median
+from typing import NamedTuple, TypeVar
 
 REPO = Path(__file__).resolve().parent.parent
+RELEASE = "b5fbc19"
+"""0.1.0."""
 
 Figure = dict[str, str | float]
+_Result = TypeVar("_Result")
 
 
 class Usage(NamedTuple):
@@ -24,6 +29,18 @@ def figure(measure: str, value: float, unit: str, **target: float) -> Figure:
     return {"measure": measure, "value": value, "unit": unit, **target}
 
 
+def times(measure: str, ours: Sequence[float], theirs: Sequence[float], **target: float) -> Figure:
+    """Our seconds over theirs. Each round has its own ratio, as a machine's speed drifts."""
+    ratio = median(one / other for one, other in zip(ours, theirs, strict=True))
+    return figure(measure, ratio, "x", **target) | {"seconds": median(ours)}
+
+
+def in_turns(rounds: int, *sides: Callable[[], _Result]) -> list[list[_Result]]:
+    """Each side's results."""
+    results = [[side() for side in sides] for _ in range(rounds)]
+    return [list(side) for side in zip(*results, strict=True)]
+
+
 def report(*figures: Figure) -> None:
     print(json.dumps(figures, indent=2))
 
@@ -33,6 +50,15 @@ def as_installed() -> dict[str, str]:
     unwanted = ("PYTHONDONTWRITEBYTECODE", "VMFIT_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     return kept | {"XDG_CACHE_HOME": str(REPO / ".tools/no-cache")}
+
+
+def as_released(folder: Path) -> dict[str, str]:
+    """The same, with the release's own code and catalog, unpacked in `folder`."""
+    archive = ["git", "archive", RELEASE, "provider_lib", "catalogs"]
+    packed = subprocess.run(archive, cwd=REPO, stdout=subprocess.PIPE, check=True).stdout
+    folder.mkdir()
+    subprocess.run(["tar", "-x"], input=packed, cwd=folder, check=True)
+    return as_installed() | {"PYTHONPATH": str(folder)}
 
 
 def measured(

@@ -97,7 +97,7 @@ def main() -> None:
     )
     assert all(asked)
     regions, calls = sum(map(len, asked)), sum(len(fake.calls) for fake in fakes)
-    measure = f"`vmfit doctor` on three clouds: {regions} regions, {calls} calls of 200 ms"
+    measure = f"`doctor`, {regions} regions, {calls} calls"
     report(figure(measure, usage.seconds, "s", at_most=10))
 
 

@@ -1,38 +1,40 @@
-"""A whole process that places one T4 spec on three clouds: vmfit's command, and SkyPilot."""
+"""A whole process that places one T4 spec on three clouds: vmfit, its release, and SkyPilot."""
 
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from _skypilot import SkyPilot
-from _support import as_installed, figure, measured, report
+from _support import as_installed, as_released, figure, in_turns, measured, report, times
 
 ROUNDS = 3
-RUNS_OF_OURS_IN_A_ROUND = 5
+RUNS_OF_OURS_IN_A_ROUND = 7
 SPEC = {"cpus": "8+", "accelerators": "T4"}
 
 with tempfile.TemporaryDirectory() as folder:
     skypilot = SkyPilot(Path(folder))
     flags = [f"--{name}={value}" for name, value in SPEC.items()]
-    command = [Path(sys.executable).with_name("vmfit"), "resolve", "--json", *flags]
+    command: list[str | Path] = [sys.executable, "-m", "provider_lib.cli", "resolve", "--json"]
+    environments = as_installed(), as_released(Path(folder, "release"))
+    sides = [partial(measured, [*command, *flags], env, folder) for env in environments]
 
     # The first run of each compiles its bytecode, and is not counted.
-    assert len(json.loads(measured(command, as_installed(), folder).stdout)["placements"]) == 3
+    assert all(len(json.loads(side().stdout)["placements"]) == 3 for side in sides)
     skypilot.choose([SPEC])
-    ours, theirs = [], []
+    ours, released, theirs = [], [], []
     for _ in range(ROUNDS):
-        ours += [measured(command, as_installed(), folder) for _ in range(RUNS_OF_OURS_IN_A_ROUND)]
+        now, then = in_turns(RUNS_OF_OURS_IN_A_ROUND, *sides)
+        ours += now
+        released += then
         theirs.append(skypilot.choose([SPEC]))
 
-our_s, their_s = (median(run.seconds for run in runs) for runs in (ours, theirs))
+our_s, released_s, their_s = ([run.seconds for run in runs] for runs in (ours, released, theirs))
 our_mib, their_mib = (median(run.peak_mib for run in runs) for runs in (ours, theirs))
 report(
-    figure("cold resolve: vmfit", our_s, "s"),
-    figure("cold resolve: SkyPilot", their_s, "s"),
-    figure("cold resolve: times faster", their_s / our_s, "x", at_least=10),
-    figure("cold resolve memory: vmfit", our_mib, "MiB"),
-    figure("cold resolve memory: SkyPilot", their_mib, "MiB"),
-    figure("cold resolve memory: times less", their_mib / our_mib, "x", at_least=3),
+    times("`vmfit resolve`, over 0.1.0", our_s, released_s, at_most=1),
+    figure("faster than SkyPilot", median(their_s) / median(our_s), "x", at_least=10),
+    figure("less memory", their_mib / our_mib, "x", at_least=3),
 )

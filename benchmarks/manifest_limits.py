@@ -36,16 +36,10 @@ with tempfile.TemporaryDirectory() as folder:
     for name, pieces in MANIFESTS.items():
         with Path(folder, "machines.yaml").open("w") as file:
             file.writelines(pieces)
-        usages.append(measured(["sh", "-c", REFUSE, sys.executable], as_installed(), folder))
+        command: list[str | Path] = ["sh", "-c", REFUSE, sys.executable]
+        usages.append(sorted(measured(command, as_installed(), folder) for _ in range(3))[1])
         assert "limit" in usages[-1].stdout, (name, usages[-1].stdout)
 report(
-    figure(
-        "refuse a manifest past a limit, slowest", max(u.seconds for u in usages), "s", at_most=2
-    ),
-    figure(
-        "refuse a manifest past a limit, most memory",
-        max(u.peak_mib for u in usages),
-        "MiB",
-        at_most=200,
-    ),
+    figure("Refusing, slowest", max(one.seconds for one in usages), "s", at_most=1),
+    figure("most memory", max(one.peak_mib for one in usages), "MiB", at_most=200),
 )

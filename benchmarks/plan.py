@@ -1,14 +1,15 @@
-"""`vmfit plan --json` on 1,000 and 10,000 distinct machines: time and memory, whole process."""
+"""`vmfit plan` with and without a lock, and `vmfit diff`, on 1,000 and 10,000 machines."""
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
+from _support import Usage, as_installed, figure, in_turns, measured, report, times
+
+ROUNDS = 5
 SHAPES = [
     {"cpus": "2+"},
     {"cpus": "8+", "memory": "32+"},
@@ -21,48 +22,74 @@ SHAPES = [
     {"memory": "64+", "spot": True},
     {"cpus": "8+", "clouds": "gcp", "data_disks": [{"size": 500, "mount": "/data"}]},
 ]
+# By accelerator, where 32 vCPUs would be no change.
+RESIZED = {"A100:8": {"accelerators": "A100-80GB:8"}}
 
 
-def write_manifest(path: Path, count: int) -> None:
+def write_manifest(folder: Path, count: int, *, is_resized: bool = False) -> None:
     """No two specs are the same: each shape has every disk size once."""
     lines = ["machines:"]
     for number, shape in enumerate(islice(cycle(SHAPES), count)):
-        spec = shape | {"disk_size": 100 + number // len(SHAPES)}
+        turn = number // len(SHAPES)
+        spec = shape | {"disk_size": 100 + turn}
+        if is_resized and turn % 4 == 0:
+            spec |= RESIZED.get(str(shape.get("accelerators")), {"cpus": "32+"})
         lines.append(f"  machine-{number}: {json.dumps(spec)}")
-    path.write_text("\n".join(lines))
+    folder.mkdir(parents=True)
+    (folder / "machines.yaml").write_text("\n".join(lines), encoding="utf-8")
 
 
-def measure(count: int) -> tuple[float, float]:
-    """Seconds and peak MiB."""
-    with tempfile.TemporaryDirectory() as folder:
-        manifest, result = Path(folder, "machines.yaml"), Path(folder, "plan.json")
-        write_manifest(manifest, count)
-        command = [sys.executable, "-m", "provider_lib.cli", "plan", str(manifest), "--json"]
-        started = time.perf_counter()
-        with result.open("w") as output:
-            _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
-        seconds = time.perf_counter() - started
-        if status or len(json.loads(result.read_text())["machines"]) != count:
-            sys.exit(f"The plan of {count} machines failed.")
-    mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    cpu_seconds = usage.ru_utime + usage.ru_stime
-    print(f"{count:,}: {seconds:.2f} s, {cpu_seconds:.2f} s of CPU, {mib:.0f} MiB", file=sys.stderr)
-    return seconds, mib
+class Project:
+    """One manifest with no lock, the same with one, and that with a quarter resized."""
+
+    def __init__(self, folder: Path, count: int) -> None:
+        self._folder, self._count = folder, count
+        write_manifest(folder / "new", count)
+        write_manifest(folder / "locked", count)
+        write_manifest(folder / "resized", count, is_resized=True)
+        self._vmfit("lock", "locked/machines.yaml")
+        (folder / "resized/vmfit.lock").write_bytes((folder / "locked/vmfit.lock").read_bytes())
+
+    def plan(self) -> Usage:
+        return self._vmfit("plan", "new/machines.yaml")
+
+    def plan_with_the_lock(self) -> Usage:
+        return self._vmfit("plan", "locked/machines.yaml")
+
+    def diff(self) -> Usage:
+        return self._vmfit("diff", "locked/machines.yaml", "resized/machines.yaml")
+
+    def _vmfit(self, *arguments: str) -> Usage:
+        """What it prints is not kept, since a child's peak memory starts at ours."""
+        script = '"$0" -m provider_lib.cli "$@" --json > printed 2> warnings || ! cat warnings'
+        usage = measured(
+            ["sh", "-c", script, sys.executable, *arguments], as_installed(), self._folder
+        )
+        if arguments[0] == "diff":
+            with (self._folder / "printed").open(encoding="utf-8") as printed:
+                assert sum('"change":' in line for line in printed) == self._count // 4
+        return usage
+
+
+def seconds(runs: list[Usage]) -> list[float]:
+    return [run.seconds for run in runs]
 
 
 def main() -> None:
-    small_s, small_mib = sorted(measure(1_000) for _ in range(3))[1]
-    large_s, large_mib = measure(10_000)
-    rows = [
-        ("plan, 1,000 distinct machines", small_s, "s", 5),
-        ("plan, 10,000 against 1,000, time", large_s / small_s, "times", 12),
-        ("plan, 10,000 against 1,000, memory", large_mib / small_mib, "times", 12),
-    ]
-    results = [
-        {"measure": name, "value": round(value, 2), "unit": unit, "at_most": target}
-        for name, value, unit, target in rows
-    ]
-    print(json.dumps(results))
+    with tempfile.TemporaryDirectory() as folder:
+        small = Project(Path(folder, "small"), 1_000)
+        new, locked, diffs = in_turns(ROUNDS, small.plan, small.plan_with_the_lock, small.diff)
+        large = Project(Path(folder, "large"), 10_000)
+        large_plan, large_diff = large.plan(), large.diff()
+    plan_s, diff_s = median(seconds(new)), median(seconds(diffs))
+    report(
+        figure("`plan`, 1,000 machines", plan_s, "s", at_most=5),
+        times("with a lock, over none", seconds(locked), seconds(new), at_most=1.2),
+        times("`diff`, over locked `plan`", seconds(diffs), seconds(locked), at_most=2),
+        times("`plan`, 10,000 over 1,000", [large_plan.seconds], [plan_s], at_most=12),
+        figure("its memory", large_plan.peak_mib / new[0].peak_mib, "x", at_most=12),
+        times("`diff`, 10,000 over 1,000", [large_diff.seconds], [diff_s], at_most=12),
+    )
 
 
 if __name__ == "__main__":

@@ -4,19 +4,16 @@ Both run on the real engine in the sandbox, turn about, in a stack that is empty
 that is up. The stand-in providers answer at once, so nothing hides vmfit's own time.
 """
 
-import json
-import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-from _support import as_installed, figure, measured, report
-
-from provider_lib.sandbox import Sandbox
+from _stack import Stack
+from _support import Figure, in_turns, report, times
 
 COUNT = 50
-RUNS = 5
+ROUNDS = 5
 
 WITH_VMFIT = f"""
 import pulumi
@@ -58,44 +55,33 @@ for number in range({COUNT}):
 """
 
 
-class Stack:
-    def __init__(self, folder: Path, program: str) -> None:
-        self._folder, self.sandbox = folder, Sandbox(folder / "sandbox")
-        path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-        self._env = as_installed() | self.sandbox.environment() | {"PATH": path}
-        (folder / "Pulumi.yaml").write_text("name: bench\nruntime: python\n")
-        (folder / "Pulumi.dev.yaml").write_text(json.dumps({"config": {"aws:region": "us-east-1"}}))
-        (folder / "__main__.py").write_text(program)
-        self.seconds("stack", "init", "dev")
-
-    def seconds(self, *arguments: str) -> float:
-        command: list[str | Path] = ["pulumi", "--non-interactive", *arguments]
-        return measured(command, self._env, self._folder).seconds
+def stack_of(folder: Path, program: str) -> Stack:
+    files = {
+        "Pulumi.yaml": "name: bench\nruntime: python\n",
+        "Pulumi.dev.yaml": "config: {aws:region: us-east-1}",
+        "__main__.py": program,
+    }
+    stack = Stack(folder, files)
+    stack.pulumi("stack", "init", "dev")
+    return stack
 
 
-def compare(stacks: list[Stack], title: str) -> list[dict[str, str | float]]:
-    print(f"Previewing {title}", file=sys.stderr)
-    rounds = [[stack.seconds("preview") for stack in stacks] for _ in range(RUNS)]
-    ours, by_hand = map(median, zip(*rounds, strict=True))
-    measure = f"pulumi preview of {COUNT} {title}"
-    return [
-        figure(f"{measure}, with vmfit", round(ours, 2), "s"),
-        figure(f"{measure}, by hand", round(by_hand, 2), "s"),
-        figure(f"{measure}, vmfit over by hand", round(ours / by_hand, 2), "x", at_most=1.1),
-    ]
+def compare(stacks: list[Stack], measure: str) -> Figure:
+    ours, by_hand = in_turns(ROUNDS, *(partial(stack.pulumi, "preview") for stack in stacks))
+    return times(measure, ours, by_hand, at_most=1.1)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         programs = {"vmfit": WITH_VMFIT, "by-hand": BY_HAND}
-        stacks = [Stack(Path(folder, name), program) for name, program in programs.items()]
-        figures = compare(stacks, "new machines")
+        stacks = [stack_of(Path(folder, name), program) for name, program in programs.items()]
+        new = compare(stacks, f"Preview of {COUNT}, over by hand")
         for stack in stacks:
-            stack.seconds("up", "--yes", "--skip-preview")
+            stack.pulumi("up", "--yes", "--skip-preview")
         ours, by_hand = (sorted(one.type for one in stack.sandbox.resources()) for stack in stacks)
         if ours != by_hand:
             sys.exit("error: the two programs no longer make the same resources.")
-        report(*figures, *compare(stacks, "running machines"))
+        report(new, compare(stacks, "once they run"))
 
 
 if __name__ == "__main__":

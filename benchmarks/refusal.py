@@ -34,7 +34,4 @@ def milliseconds_to_refuse(spec: dict[str, object]) -> float:
 
 milliseconds_to_refuse(WARM_UP)
 times = [milliseconds_to_refuse(spec) for spec in SPECS]
-report(
-    figure("refusal with suggestions, median", median(times), "ms", at_most=30),
-    figure("refusal with suggestions, slowest", max(times), "ms"),
-)
+report(figure("A refusal with suggestions", median(times), "ms", at_most=30))

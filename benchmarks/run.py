@@ -1,7 +1,8 @@
 """Runs each script in this folder, one at a time, and prints their figures as one Markdown table.
 
-A script prints a JSON list of figures: `measure`, `value`, `unit`, and perhaps a target, `at_most`
-or `at_least`. A missed target is shown as such; only a script that fails makes this fail.
+A script prints a JSON list of figures: `measure`, `value`, `unit`, perhaps the `seconds` behind a
+ratio, and perhaps a target, `at_most` or `at_least`. A missed target is shown as such; only a
+script that fails makes this fail. `--write` keeps the rows of the scripts that did not run.
 """
 
 import argparse
@@ -9,8 +10,10 @@ import json
 import math
 import os
 import platform
+import re
 import subprocess
 import sys
+import time
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -19,6 +22,7 @@ from _support import REPO, as_installed
 
 PAGE = REPO / "docs/reference/performance.md"
 MARK = "<!-- figures -->"
+HEAD = ["| Measure | Figure | Target |", "|---|--:|---|"]
 HERE = Path(__file__).resolve()
 SCRIPTS = {path.stem: path for path in sorted(HERE.parent.glob("[!_]*.py")) if path != HERE}
 
@@ -29,48 +33,80 @@ def three_digits(value: float) -> str:
 
 
 def row(figure: dict[str, Any]) -> str:
-    value, unit, target, verdict = figure["value"], figure["unit"], "", ""
-    for bound, sign in (("at_most", -1), ("at_least", 1)):
+    value, target = figure["value"], ""
+    for bound, sign, side in (("at_most", "≤", -1), ("at_least", "≥", 1)):
         if bound in figure:
-            target = f"{bound.replace('_', ' ')} {figure[bound]:g}"
-            verdict = "met" if sign * (value - figure[bound]) >= 0 else "MISSED"
-    return f"| {figure['measure']} | {three_digits(value)} {unit} | {target} | {verdict} |"
+            target = f"{sign}{figure[bound]:g}" + ", **missed**" * (
+                side * (value - figure[bound]) < 0
+            )
+    shown = three_digits(value) + ("" if figure["unit"] in "x%" else " ") + figure["unit"]
+    if seconds := figure.get("seconds"):
+        shown += f", {three_digits(seconds)} s" if seconds > 0.1 else f", {seconds * 1000:.2f} ms"
+    return f"| {figure['measure']} | {shown} | {target} |"
+
+
+def rows_of(name: str, figures: list[dict[str, Any]]) -> list[str]:
+    """The first is led by its script's name, by which `written` finds them again."""
+    first, *others = figures
+    return [row(first | {"measure": f"**{name}**: {first['measure']}"}), *map(row, others)]
+
+
+def written(section: str) -> tuple[list[str], dict[str, list[str]]]:
+    """The lines that say how the page's figures were taken, and each script's rows."""
+    runs, rows, name = [], {}, ""
+    for line in section.splitlines():
+        if led := re.match(r"\| \*\*(\w+)\*\*:", line):
+            name = led[1]
+        if line.startswith("|"):
+            rows.setdefault(name, []).append(line)
+        elif line:
+            runs.append(line)
+    return runs, rows
+
+
+def table(runs: list[str], rows: dict[str, list[str]]) -> str:
+    return "\n".join([*runs, "", *HEAD, *(line for name in SCRIPTS for line in rows.get(name, ()))])
+
+
+def write(conditions: str, rows: dict[str, list[str]]) -> None:
+    before, section, after = PAGE.read_text(encoding="utf-8").split(MARK)
+    runs, earlier = written(section)
+    is_whole = rows.keys() == SCRIPTS.keys()
+    runs = [conditions] if is_whole else [*runs, f"For {', '.join(rows)}: {conditions}"]
+    section = f"\n\n{table(runs, earlier | rows)}\n\n"
+    PAGE.write_text(MARK.join([before, section, after]), encoding="utf-8")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"only these of: {', '.join(SCRIPTS)}")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
-    parser.add_argument("--write", action="store_true", help=f"put the table in docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help=f"put the rows in {PAGE.name}")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - SCRIPTS.keys():
         parser.error(f"no benchmark {', '.join(sorted(unknown))}. Use: {', '.join(SCRIPTS)}")
 
-    load = os.getloadavg()[0]
-    figures, failed = [], []
+    conditions = (
+        f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python "
+        f"{platform.python_version()}, load {os.getloadavg()[0]:.1f} at the start, {date.today()}."
+    )
+    figures, failed = {}, []
     for name in arguments.names or SCRIPTS:
-        print(f"Running {name}", file=sys.stderr)
+        start = time.perf_counter()
         done = subprocess.run(
             [sys.executable, SCRIPTS[name]], env=as_installed(), stdout=subprocess.PIPE
         )
         if done.returncode:
             failed.append(name)
         else:
-            figures += json.loads(done.stdout)
+            figures[name] = json.loads(done.stdout)
+            print(*rows_of(name, figures[name]), sep="\n", file=sys.stderr)
+        print(f"{name} took {time.perf_counter() - start:.0f} s.", file=sys.stderr)
 
-    table = "\n".join(
-        [
-            f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
-            f"Python {platform.python_version()}, load {load:.1f} at the start, {date.today()}.\n",
-            "| Measure | Figure | Target | Result |",
-            "|---|--:|---|---|",
-            *map(row, figures),
-        ]
-    )
-    print(json.dumps(figures, indent=2) if arguments.json else table)
-    if arguments.write and not failed:
-        before, _, after = PAGE.read_text(encoding="utf-8").split(MARK)
-        PAGE.write_text(MARK.join([before, f"\n\n{table}\n\n", after]), encoding="utf-8")
+    rows = {name: rows_of(name, its) for name, its in figures.items()}
+    print(json.dumps(figures, indent=2) if arguments.json else table([conditions], rows))
+    if arguments.write and rows:
+        write(conditions, rows)
     if failed:
         print(f"error: these failed: {', '.join(failed)}", file=sys.stderr)
     return bool(failed)

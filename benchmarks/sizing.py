@@ -34,15 +34,6 @@ def seconds_to_size(shapes: int, spec: dict[str, str]) -> float:
 
 
 if __name__ == "__main__":
-    report(
-        *(
-            figure(
-                f"size 10,000 {kind} replicas of {shapes:,} sizes",
-                seconds_to_size(shapes, spec),
-                "s",
-                at_most=2,
-            )
-            for shapes in (100, REPLICAS)
-            for kind, spec in (("CPU", {}), ("GPU", {"accelerators": "any-gpu"}))
-        )
-    )
+    specs = {}, {"accelerators": "any-gpu"}
+    slowest = max(seconds_to_size(shapes, spec) for shapes in (100, REPLICAS) for spec in specs)
+    report(figure(f"{REPLICAS:,} replicas, slowest", slowest, "s", at_most=2))

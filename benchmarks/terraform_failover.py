@@ -39,7 +39,7 @@ def first_launches(folder: Path) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         moments = first_launches(Path(folder))
-    measure = "failover under OpenTofu: from a stock-out to the next zone's launch"
+    measure = "Stock-out to next launch"
     report(figure(measure, moments["use1-az2"] - moments["use1-az1"], "s"))
 
 

@@ -5,16 +5,15 @@ modules' share is larger here than on a real cloud.
 """
 
 import json
-import resource
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
-from _support import REPO, Figure, figure, report
+from _support import REPO, Figure, in_turns, report, times
 
 sys.path.insert(0, str(REPO))
 
@@ -51,15 +50,14 @@ def cloud_resources(root: Terraform) -> Counter[str]:
     return Counter(name for name in types if name != "terraform_data")
 
 
-def plan_seconds(root: Terraform) -> tuple[float, float]:
-    """The time taken, and the engine's and the provider's CPU time. It fails unless it is empty."""
-    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+def plan_seconds(root: Terraform) -> float:
+    """It fails unless the plan is empty."""
+    start = time.perf_counter()
     root.run("plan", "-input=false", "-detailed-exitcode")
-    end, after = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    return end - start, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return time.perf_counter() - start
 
 
-def figures_on(cloud: str) -> list[Figure]:
+def figure_on(cloud: str) -> Figure:
     with (
         tempfile.TemporaryDirectory() as name,
         loopback_clouds(Path(name, "clouds"), checksums=True) as clouds,
@@ -73,15 +71,9 @@ def figures_on(cloud: str) -> list[Figure]:
         ours.apply()
         theirs.apply()
         assert cloud_resources(ours) == cloud_resources(theirs)
-        rounds = [(*plan_seconds(ours), *plan_seconds(theirs)) for _ in range(ROUNDS)]
-    seconds, cpu, seconds_by_hand, cpu_by_hand = map(statistics.median, zip(*rounds, strict=True))
-    measure = f"empty tofu plan of {MACHINES} machines on {cloud}"
-    return [
-        figure(measure, seconds, "s"),
-        figure(f"{measure}, over the same by hand", seconds / seconds_by_hand, "x", at_most=1.2),
-        figure(f"{measure}, its CPU time over the same by hand", cpu / cpu_by_hand, "x"),
-    ]
+        seconds = in_turns(ROUNDS, partial(plan_seconds, ours), partial(plan_seconds, theirs))
+    return times(f"On {cloud}, over by hand", *seconds, at_most=1.2)
 
 
 if __name__ == "__main__":
-    report(*(one for cloud in sys.argv[1:] or ZONES for one in figures_on(cloud)))
+    report(*map(figure_on, sys.argv[1:] or ZONES))

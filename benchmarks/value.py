@@ -32,23 +32,20 @@ def over_skypilot() -> list[Figure]:
             their_type = default_catalog().cloud(theirs["cloud"]).types[theirs["instance_type"]]
             assert their_type.compute, their_type.name
             on_cpus.append(per_usd(ours) / (their_type.compute / theirs["usd"]))
-    name = "work for a dollar, prefer: value over SkyPilot"
     return [
-        figure(f"{name}, median of {len(SHAPES)} shapes", median(on_cpus + on_gpus), "x"),
-        figure(f"{name}, median of {len(on_cpus)} with no GPU", median(on_cpus), "x"),
-        figure(f"{name}, least with no GPU", min(on_cpus), "x"),
-        figure(f"{name}, median of {len(on_gpus)} with GPUs", median(on_gpus), "x"),
+        figure("Work per dollar, over SkyPilot", median(on_cpus), "x"),
+        figure("with GPUs", median(on_gpus), "x"),
     ]
 
 
-def over_standard(cloud: str) -> Figure:
+def over_standard(cloud: str) -> float:
     spec = {"cpus": 8, "clouds": cloud, "regions": cloud_named(cloud).rules.home_region}
     standard, value = (
         resolve(spec | {"prefer": prefer}).best.compute_per_usd or 0
         for prefer in ("standard", "value")
     )
-    name = f"work for a dollar, prefer: value over standard, 8 vCPUs on {cloud}"
-    return figure(name, value / standard, "x", at_least=1.4)
+    return value / standard
 
 
-report(*over_skypilot(), *map(over_standard, CLOUDS))
+least_gain = min(map(over_standard, CLOUDS))
+report(*over_skypilot(), figure("over `standard`, worst cloud", least_gain, "x", at_least=1.4))

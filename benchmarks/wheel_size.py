@@ -14,4 +14,4 @@ with tempfile.TemporaryDirectory() as folder:
     (wheel,) = Path(folder).glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert "provider_lib/catalogs/azure/offers.csv" in archive.namelist()
-    report(figure("wheel", wheel.stat().st_size / 1e6, "MB", at_most=3))
+    report(figure("With catalogs", wheel.stat().st_size / 1e6, "MB", at_most=3))

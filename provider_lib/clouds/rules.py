@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from provider_lib.catalog.model import MachineType
 from provider_lib.clouds.disk_types import DiskSupport, DiskType, Meters, TierOption
 from provider_lib.placement import LocalSsd
-from provider_lib.spec.fleet import FleetSpec
+
+if TYPE_CHECKING:  # One machine is resolved without the time that this takes to load.
+    from provider_lib.spec.fleet import FleetSpec
 
 
 class Lifecycle(NamedTuple):
@@ -36,7 +38,7 @@ class SnapshotPlace(NamedTuple):
 
 
 class FleetAsk(NamedTuple):
-    fleet: FleetSpec
+    fleet: "FleetSpec"
     network_tier: str
     spot: bool
     is_reserved: bool

@@ -10,6 +10,7 @@ from provider_lib.clouds import CLOUDS
 from provider_lib.components.component_path import ComponentPath
 from provider_lib.components.fleet import DecidedFleet, Fleet
 from provider_lib.components.machine import Decided, Machine
+from provider_lib.components.sdks import load_ahead
 from provider_lib.components.session import Session
 from provider_lib.errors import NoPlacementError, SpecError, VmfitError
 from provider_lib.planner.decisions import Decision, FleetDecision
@@ -27,6 +28,8 @@ def deploy_manifest() -> dict[str, Machine | Fleet]:
         session.start()
         manifest = session.project.manifest(session.deployment)
         _check_renames(session, manifest)
+        if session.run and session.makes_changes:  # The command runs only a stack that has work.
+            load_ahead((str(session.cloud),))
         plan = plan_manifest(manifest, session.planner)
         claim = session.claim
         _stop_if_refused(session, manifest, plan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from operator import attrgetter
 
 from provider_lib.catalog.model import Trait
 from provider_lib.clouds.rules import CloudRules
@@ -43,12 +44,13 @@ DEVICE_FIELDS = (
     "compute_capability",
 )
 """Any of these asks for an accelerator, though `accelerators` names none."""
+_device_values = attrgetter(*DEVICE_FIELDS)
 
 
 def asked_accelerators(spec: MachineSpec) -> list[tuple[str, Range]]:
     """Each acceptable accelerator's key, with its counts."""
     asked = [(accelerator_key(choice.name), choice.count) for choice in spec.accelerators]
-    if not asked and any(getattr(spec, field) for field in DEVICE_FIELDS):
+    if not asked and any(_device_values(spec)):
         asked = [(ANY, _ONE_OR_MORE)]
     if "google" in spec.accelerator_vendor:
         asked += [(_ANY_TPU, counts) for key, counts in asked if key == ANY]

@@ -15,10 +15,16 @@ def bargain_notes(query: Query, priced: PricedOffer) -> Iterator[str]:
     machine, site = priced.machine, priced.site
     if not site.usd or query.current or query.spec.reservation:
         return
+    if machine.accelerator:
+        yield from _on_other_devices(query, machine, site.usd)
+    yield from _far_from_home(query, priced)
+
+
+def _on_other_devices(query: Query, machine: MachineType, machine_usd: float) -> Iterator[str]:
     others = [rule for rule in query.type_rules if rule.name != accelerator_rules.DEFAULT_VENDOR]
     if len(others) < len(query.type_rules):
         mask = query.passing(others) & ~query.passing(query.type_rules)
-        if found := _under(query, mask, site.usd * _MUCH_CHEAPER):
+        if found := _under(query, mask, machine_usd * _MUCH_CHEAPER):
             other = f"{found[1].accelerator}, which runs no CUDA"
             yield f"accelerator_vendor=any allows {other}: {_costs(*found)}."
     if 0 < machine.accelerator_count < 1:
@@ -29,9 +35,8 @@ def bargain_notes(query: Query, priced: PricedOffer) -> Iterator[str]:
             ("whole", key),
         )
         mask = query.passing([rule for rule in others if rule.name != "accelerator count"])
-        if found := _under(query, mask & whole, site.usd):
+        if found := _under(query, mask & whole, machine_usd):
             yield f"A whole {machine.accelerator} is cheaper: {_costs(*found)}."
-    yield from _far_from_home(query, priced)
 
 
 def _far_from_home(query: Query, priced: PricedOffer) -> Iterator[str]:

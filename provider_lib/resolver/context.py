@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from provider_lib import clock
 from provider_lib.catalog import Catalog, default_catalog
 from provider_lib.catalog.model import MachineType
-from provider_lib.spec.fleet import FleetSpec
 from provider_lib.spec.policy import Policy
+
+if TYPE_CHECKING:  # One machine is resolved without the time that this takes to load.
+    from provider_lib.spec.fleet import FleetSpec
 
 # By cloud and region, the zones that may be used. None allows every region, or every zone.
 Places = Mapping[str, Mapping[str, frozenset[str | None] | None] | None]
@@ -54,5 +56,5 @@ class Context:
     """The clouds where a veto judges the types that are closed to new users."""
     suggests: bool = True
     """Whether a refusal looks for changes to the spec, which is most of what it costs."""
-    fleet: FleetSpec | None = None
+    fleet: "FleetSpec | None" = None
     """What is being placed as a whole, of which a cloud may ask more than of one machine."""

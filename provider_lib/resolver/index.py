@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property, lru_cache
-from itertools import compress, groupby, repeat
+from itertools import compress, count, groupby, repeat
 from typing import Any
 
 from provider_lib.catalog import Catalog
@@ -17,6 +17,7 @@ Facet = Callable[[MachineType, CloudRules], Hashable]
 SPECIAL_TRAITS = frozenset({Trait.BURSTABLE, Trait.SHARED_CORE, Trait.METAL, Trait.CONFIDENTIAL})
 
 _MOST_MASKS = 4_096
+_FEW_TYPES = 200
 _DIGITS_TO_BITS = bytes.maketrans(b"01", b"\0\1")
 
 
@@ -29,6 +30,7 @@ class TypeIndex:
         self.types = sorted(self.catalog.types.values())
         self.everything = (1 << len(self.types)) - 1
         self._masks: dict[tuple[Facet, Hashable], int] = {}
+        self._facets_asked: set[Facet] = set()
         self.groups = cache(self._groups)
         self.floor_usd = cache(self.catalog.floor_usd)
         self.by_floor = lru_cache(_MOST_MASKS // 8)(self._by_floor)
@@ -45,8 +47,21 @@ class TypeIndex:
             self._masks[facet, given] = mask
         return mask
 
+    def among(
+        self, mask: int, facet: Facet, accepts: Callable[[Any], bool], given: Hashable
+    ) -> int:
+        """`where`, within `mask`. A process that asks once, of a few types, needs no groups."""
+        if (known := self._masks.get((facet, given))) is not None:
+            return mask & known
+        is_first = facet not in self._facets_asked
+        self._facets_asked.add(facet)
+        if not is_first or mask.bit_count() > _FEW_TYPES:
+            return mask & self.where(facet, accepts, given)
+        positions = compress(count(), _bits_of(mask))
+        return sum(1 << at for at in positions if accepts(facet(self.types[at], self.rules)))
+
     def members(self, mask: int) -> list[MachineType]:
-        return list(compress(self.types, f"{mask:b}".encode()[::-1].translate(_DIGITS_TO_BITS)))
+        return list(compress(self.types, _bits_of(mask)))
 
     def usd_in(self, region: str, key: str, *, spot: bool) -> float | None:
         """A type's list price in one region."""
@@ -100,6 +115,11 @@ class TypeIndex:
         """0 if some region lacks the meter: another disk, perhaps cheaper, stands in there."""
         rates = (self.catalog.rate(region, meter) for region in self.catalog.regions)
         return min(rate.usd if rate else 0 for rate in rates)
+
+
+def _bits_of(mask: int) -> bytes:
+    """The lowest first."""
+    return f"{mask:b}".encode()[::-1].translate(_DIGITS_TO_BITS)
 
 
 @lru_cache(maxsize=12)

@@ -70,7 +70,8 @@ class Query:
         self.index = index_of(context.catalog, cloud)
         self.rules = self.index.rules
         self.requests = disk_requests_of(spec, current)
-        self._spec_max_usd = float(spec.max_price or "inf")
+        self._current_types = {one.current.type for one in self.requests if one.current}
+        self._spec_max_usd = float(spec.max_price or inf)
         self.policy_max_usd = policy_max_usd(context)
         # The policy's cap never takes a machine that is already over it off its type.
         is_over = current and (current.price.total or 0) > self.policy_max_usd
@@ -78,7 +79,7 @@ class Query:
         self.max_usd = min(self._spec_max_usd, inf if is_over else self.policy_max_usd)
         self.has_unfit_disks = False
         """Some type could not have the disks, so it pays to rule others out wholesale."""
-        self._storages: dict[object, Storage | None] = {}
+        self._storages: dict[object, Storage | Unfit] = {}
 
     @property
     def turn(self) -> tuple[int, bool]:
@@ -121,9 +122,9 @@ class Query:
         return found if reserved else [*found, availability_rules.market_rule(self.spot, rules)]
 
     def passing(self, type_rules: list[TypeRule]) -> int:
-        mask = self.index.everything
+        index, mask = self.index, self.index.everything
         for rule in type_rules:
-            mask = mask and mask & rule.mask(self.index)
+            mask = mask and index.among(mask, rule.facet, rule.accepts, (rule.name, rule.given))
         return mask
 
     def discount(self, machine: MachineType) -> float:
@@ -195,26 +196,27 @@ class Query:
         """`fit`, worked out once for all the types that are alike in their disks."""
         ssds = self.rules.local_ssds(host.machine) if self.spec.local_disk else None
         key = host[2:], host.machine.vcpus is None, ssds
-        if key not in self._storages:
-            storage = self.fit(host)
+        if (storage := self._storages.get(key)) is None:
+            storage = self._storages[key] = self.fit(host)
             self.has_unfit_disks |= isinstance(storage, Unfit)
-            self._storages[key] = storage if isinstance(storage, Storage) else None
-        return self._storages[key]
+        return storage if isinstance(storage, Storage) else None
 
-    def priced(self, host: Host, site: Site) -> PricedOffer | None:
-        """The type at a site with the disks that are sold there, whatever the price."""
+    def priced(self, host: Host, site: Site, storage: Storage | None = None) -> PricedOffer | None:
+        """The type at a site with the disks that are sold there, whatever the price.
+
+        `storage` is the host's, if the caller has it.
+        """
         if site.zones == (None,) and self.spec.data_disks:
-            host = host._replace(has_zone=False)
-        current_types = {request.current.type for request in self.requests if request.current}
-        while storage := self.storage(host):
+            host, storage = host._replace(has_zone=False), None
+        while storage := storage or self.storage(host):
             cost = cost_in(site.region, storage.bills, self.index.catalog)
-            if cost.unsold <= current_types:
+            if cost.unsold <= self._current_types:
                 return PricedOffer(
                     host.machine, site, storage, Price(site.usd, cost.usd, cost.estimated)
                 )
             if cost.unsold <= host.unsold:
                 break
-            host = host._replace(unsold=host.unsold | cost.unsold)
+            host, storage = host._replace(unsold=host.unsold | cost.unsold), None
         return None
 
     def stepped_down(self, priced: PricedOffer) -> PricedOffer | None:
@@ -231,7 +233,7 @@ class Query:
         most_usd = self._spec_max_usd
         if priced and priced.machine.name != self._exempt:
             most_usd = min(most_usd, self.policy_max_usd)
-        while priced and (priced.price.total or inf) > most_usd:
+        while priced and most_usd < inf and (priced.price.total or inf) > most_usd:
             priced = self.stepped_down(priced)
         return priced
 

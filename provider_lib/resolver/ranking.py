@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import count
 from math import inf
 from typing import Any
@@ -75,7 +76,12 @@ def worth_weighing(query: Query, standard: Placement) -> int:
 
 def standard_families(query: Query) -> frozenset[str]:
     """In lower case. The policy's take the place of ours."""
-    return frozenset(map(str.lower, teams_families(query) or query.rules.standard_families))
+    return _in_lower_case(teams_families(query) or query.rules.standard_families)
+
+
+@lru_cache(maxsize=64)
+def _in_lower_case(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(str.lower, names))
 
 
 def teams_families(query: Query) -> tuple[str, ...]:
@@ -198,7 +204,7 @@ def _bounds_and_offers(
         least_disks_usd = sum(units * least_rate_usd(meter) for meter, units in meters)
     for site in query.sites(machine):
         yield (site.usd or 0) + least_disks_usd
-        if priced := query.affordable(query.priced(host, site)):
+        if priced := query.affordable(query.priced(host, site, storage)):
             yield priced
 
 

@@ -60,7 +60,7 @@ def removals(query: Query) -> Iterator[Removal]:
         yield Removal(blocker.rule, len(index.types), 0, blocker.reason)
         return
     for rule in query.type_rules:
-        if gone := mask & ~rule.mask(index):
+        if gone := mask & ~query.passing([rule]):
             mask &= ~gone
             types = index.members(gone)
             reason = rule.explain(types[:1] if mask else types)
@@ -95,7 +95,7 @@ def blocker_of(query: Query) -> Blocker:
         return blocker
     index, mask = query.index, query.index.everything
     for rule in query.type_rules:
-        if not (kept := mask & rule.mask(index)):
+        if not (kept := mask & query.passing([rule])):
             return Blocker(rule.name, rule.explain(index.members(mask)))
         mask = kept
     left = index.members(mask)

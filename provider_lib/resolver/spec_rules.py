@@ -49,10 +49,10 @@ BOOT_DISK_FIELDS = ("disk_tier", "disk_size", "disk_iops", "disk_throughput")
 
 def named_types(spec: MachineSpec) -> dict[str, str]:
     """The types that the spec names, by the field that names each."""
-    names = {"instance_type": spec.instance_type}
-    if spec.reservation:
+    names = {"instance_type": spec.instance_type} if spec.instance_type else {}
+    if spec.reservation and spec.reservation.instance_type:
         names["reservation"] = spec.reservation.instance_type
-    return {field: name for field, name in names.items() if name}
+    return names
 
 
 def identity_rules(spec: MachineSpec, rules: CloudRules) -> Iterator[TypeRule]:
@@ -84,8 +84,8 @@ def field_rules(
 
 
 def _implied_arch(spec: MachineSpec, on_arm: Collection[str]) -> str:
-    named = {accelerator_key(choice.name) for choice in spec.accelerators}
-    is_on_arm = not named.isdisjoint(map(accelerator_key, on_arm))
+    named = (accelerator_key(choice.name) for choice in spec.accelerators)
+    is_on_arm = on_arm and not set(named).isdisjoint(map(accelerator_key, on_arm))
     return "any" if is_on_arm or "arm" in spec.cpu_vendor or named_types(spec) else "x86_64"
 
 
@@ -96,7 +96,8 @@ def _amount_rules(spec: MachineSpec, rules: CloudRules) -> Iterator[TypeRule]:
         set_fields = [name for name in ("cpus", "memory", *BOOT_DISK_FIELDS) if getattr(spec, name)]
         if set_fields:
             yield TypeRule("tpu", is_tpu, lambda tpu: not tpu, lambda _: _tpu_is_fixed(set_fields))
-    yield from device_rules(spec, rules)
+    if asked:
+        yield from device_rules(spec, rules)
     is_sized = asked or spec.compute or spec.like or named_types(spec)
     if cpus := spec.cpus or (None if is_sized else _DEFAULT_CPUS):
         yield range_rule("cpus", vcpus, cpus, "vCPUs", rules)

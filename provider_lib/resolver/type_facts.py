@@ -1,5 +1,7 @@
 """What a placement records of its type, so that it can be judged without the catalog."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from provider_lib.catalog.model import MachineType, Trait
@@ -10,7 +12,8 @@ from provider_lib.resolver.context import Context
 _COPIED = sorted({*MachineType._fields} & {*Placement.__slots__} - {"accelerator", "traits"})
 
 
-def facts_of(machine: MachineType) -> dict[str, Any]:
+@lru_cache(maxsize=1024)
+def facts_of(machine: MachineType) -> Mapping[str, Any]:
     """The fields of a placement that its type alone decides."""
     device = machine.accelerator
     return {name: getattr(machine, name) for name in _COPIED} | {

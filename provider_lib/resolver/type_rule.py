@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from provider_lib.catalog.model import MachineType
 from provider_lib.clouds.rules import CloudRules
 from provider_lib.placement import Placement
-from provider_lib.resolver.index import Facet, TypeIndex
+from provider_lib.resolver.index import Facet
 from provider_lib.resolver.names import one_of
 from provider_lib.spec.amounts import Range
 
@@ -29,9 +29,6 @@ class TypeRule(NamedTuple):
 
     def passes(self, machine: MachineType, rules: CloudRules) -> bool:
         return self.accepts(self.facet(machine, rules))
-
-    def mask(self, index: TypeIndex) -> int:
-        return index.where(self.facet, self.accepts, (self.name, self.given))
 
 
 def range_rule(field: str, facet: Facet, asked: Range, unit: str, rules: CloudRules) -> TypeRule:

@@ -1,7 +1,7 @@
 """Managed disks. Source: Azure's "Managed disk types", and the Resource SKUs API for each step."""
 
 from datetime import date
-from functools import partial
+from functools import cache, partial
 
 from provider_lib.catalog.model import MachineType, Trait
 from provider_lib.clouds.disk_types import (
@@ -35,10 +35,12 @@ _MOST_GEN1_OS_DISK_GIB = 2_048
 def _stepped_disk(
     name: str, letter: str, speeds: dict[int, tuple[int, int]], boots_until: date | None = None
 ) -> SizedDisk:
+    @cache
     def step_of(size_gib: int) -> int:
         step = next(step for most_gib, step in _STEP_BY_MOST_GIB.items() if size_gib <= most_gib)
         return max(step, min(speeds))
 
+    @cache
     def speed(size_gib: int) -> Speed:
         step = step_of(size_gib)
         iops, mbps = speeds[max(listed for listed in speeds if listed <= step)]
