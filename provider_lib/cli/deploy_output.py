@@ -49,7 +49,9 @@ def print_preview(outcome: Outcome, stopped: Container[str] = ()) -> None:
         if consent.is_destructive(one):
             output.print_wrapped(consent.consequence(one))
         elif one.kind not in ("kept", "refused"):
-            by_change.setdefault(one.kind, []).append(name_of(key))
+            restarts = one.kind == "resized" and one.change.restarts and key not in stopped
+            change = "resized and restarted" if restarts else one.kind
+            by_change.setdefault(change, []).append(name_of(key))
     for change, names in by_change.items():
         output.print_wrapped(f"{change.capitalize()}: {', '.join(names)}.")
     for line in rename_lines((key, one.former_key) for key, one in outcome.planned.items()):

@@ -37,7 +37,10 @@ def test_it_leads_to_a_login_and_back_to_nothing(shell, project):
     deployed = shell(IN_THE_SANDBOX + blocks(PAGE, "sh", "Deploy, and log in")[0])
     address = project.sandbox.vm("web").outputs["publicIp"]
     assert re.search(rf"^ssh -- ubuntu@{address}$", deployed.stdout, re.MULTILINE)
-    assert "is closed" not in deployed.stderr
+    assert "is closed" not in deployed.stderr and "boots nothing" in deployed.stderr
+
+    resize = 'sed -i.bak "s/cpus: 2+/cpus: 4+/" machines.yaml; vmfit preview'
+    assert "Resized and restarted: web." in shell(IN_THE_SANDBOX + resize).stdout
 
     shell(IN_THE_SANDBOX + blocks(PAGE, "sh", "Back to nothing")[0])
     assert project.sandbox.resources() == []
