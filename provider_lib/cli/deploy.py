@@ -1,7 +1,6 @@
 """`vmfit preview`, `up` and `destroy`."""
 
 import sys
-from collections.abc import Iterable
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -13,7 +12,16 @@ from provider_lib.cli import output
 from provider_lib.cli.asking import ask_option, watch
 from provider_lib.cli.engines import Target, engine_flags_argument, target_options
 from provider_lib.cli.helping import examples, machine_names
-from provider_lib.cli.running import ask, end, error_keys, limit_options, parsed_by, yes_option
+from provider_lib.cli.running import (
+    ask,
+    carry_option,
+    end,
+    error_keys,
+    limit_options,
+    names_in,
+    parsed_by,
+    yes_option,
+)
 from provider_lib.deploy.advice import advised_preview
 from provider_lib.deploy.driver import Outcome
 from provider_lib.deploy.failover import UpOptions
@@ -83,6 +91,7 @@ def preview(target: Target, frozen: bool, ask_account: bool, as_json: bool) -> N
     shell_complete=machine_names,
     help="Give this machine or fleet a new VM on the newest image. Data disks stay. Repeats.",
 )
+@carry_option
 @click.option(
     "--batch",
     type=click.IntRange(min=1),
@@ -112,6 +121,7 @@ def up(
     yes: bool,
     replace: tuple[str, ...],
     recreate: tuple[str, ...],
+    carry: tuple[str, ...],
     batch: int | None,
     frozen: bool,
     ask_account: bool,
@@ -128,13 +138,14 @@ def up(
     options = UpOptions(
         FailoverLimits.of(**bounds),
         frozen,
-        _names(replace),
+        names_in(replace),
         batch,
         confirm=None if yes else _confirm,
         forget_vanished=forget_vanished,
         ask=None if yes else ask,
         adviser=adviser_for(rollout, asks=ask_account, frozen=frozen, watch=watch),
-        recreate=_names(recreate),
+        recreate=names_in(recreate),
+        carry=names_in(carry),
     )
     controls = controls_for(rollout, target.faults, may_look=ask_account)
     wait_s = wait_s or (DEFAULT_WAIT_S if wait else None)
@@ -144,10 +155,6 @@ def up(
     else:
         _print_arrival(arrival)
     end(arrival.result.problems)
-
-
-def _names(typed: Iterable[str]) -> frozenset[str]:
-    return frozenset(filter(None, (name.strip() for name in typed)))
 
 
 def _print_arrival(arrival: Arrival) -> None:

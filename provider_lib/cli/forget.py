@@ -49,9 +49,8 @@ def forget(
     }
     chosen = {at: retained[at] for name in names for at in _meant_by(name.strip(), retained)}
     for name in dict.fromkeys(name for name, _ in chosen):
-        # An id that is a path holds a name of our choosing, which a new disk must not be given.
         edits = {
-            cloud_id: replace(disk, forgotten=True) if "/" in cloud_id and not deleted else None
+            cloud_id: None if deleted else _forgotten(cloud_id, disk)
             for (its_deployment, cloud_id), disk in chosen.items()
             if its_deployment == name
         }
@@ -64,6 +63,12 @@ def forget(
         click.echo(f"Forgot {cloud_id}.")
     billed = "" if deleted else "A disk is billed until you delete it in the cloud. "
     output.print_wrapped(f"{billed}Commit {LOCK_NAME}.")
+
+
+def _forgotten(cloud_id: str, disk: LockedDisk) -> LockedDisk | None:
+    # An id that is a path holds a name of our choosing, which a new disk must not be given.
+    # And the cloud's labels would tell of an unfinished carry again.
+    return replace(disk, forgotten=True) if "/" in cloud_id or disk.carry == "open" else None
 
 
 def _meant_by(name: str, disks: dict[tuple[str, str], LockedDisk]) -> list[tuple[str, str]]:

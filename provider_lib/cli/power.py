@@ -8,10 +8,20 @@ from provider_lib.cli import deploy_output as shown
 from provider_lib.cli import output
 from provider_lib.cli.engines import Target, target_options
 from provider_lib.cli.helping import examples, machine_names
-from provider_lib.cli.running import ask, end, error_keys, limit_options, yes_option
+from provider_lib.cli.running import (
+    ask,
+    carry_option,
+    end,
+    error_keys,
+    limit_options,
+    names_in,
+    yes_option,
+)
+from provider_lib.deploy.failover import UpOptions
 from provider_lib.deploy.limits import FailoverLimits
 from provider_lib.errors import VmfitError, some_of
 from provider_lib.operate import report, stopping
+from provider_lib.operate.carrying_start import CarryingStart
 from provider_lib.operate.controls import controls_for
 from provider_lib.operate.machines import live_in, named_in
 from provider_lib.operate.starting import Start
@@ -58,18 +68,35 @@ def stop(target: Target, names: tuple[str, ...], yes: bool, as_json: bool) -> No
     end(problems)
 
 
-@click.command(epilog=examples("vmfit start trainer --max-price-increase 20%"))
+@click.command(
+    epilog=examples(
+        "vmfit start trainer --max-price-increase 20%", "vmfit start trainer --carry trainer"
+    )
+)
 @_names_argument
 @target_options
 @yes_option
+@carry_option
 @limit_options
 @output.json_option
-def start(target: Target, names: tuple[str, ...], yes: bool, as_json: bool, **bounds: Any) -> None:
+def start(
+    target: Target,
+    names: tuple[str, ...],
+    yes: bool,
+    carry: tuple[str, ...],
+    as_json: bool,
+    **bounds: Any,
+) -> None:
     """Start stopped machines, on another type if need be."""
     rollout = target.open()
-    machines = named_in(rollout, [name.strip() for name in names])
+    typed, asking = [name.strip() for name in names], None if yes else ask
     controls, limits = controls_for(rollout, target.faults), FailoverLimits.of(**bounds)
-    result = Start(rollout, controls, limits, output.progress, None if yes else ask).run(machines)
+    if carried := names_in(carry):
+        options = UpOptions(limits, ask=asking, carry=carried)
+        result = CarryingStart(typed, rollout, options, controls, output.progress).start()
+    else:
+        machines = named_in(rollout, typed)
+        result = Start(rollout, controls, limits, output.progress, asking).run(machines)
     labels, live = report.labels_for(result.running), live_in(rollout)
     running = {key: report.Shown(placed) for key, placed in result.running.items()}
     addresses = {labels[key]: live[key].address_keys() for key in running if key in live}

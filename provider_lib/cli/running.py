@@ -7,11 +7,23 @@ from typing import Any, NoReturn
 import click
 
 from provider_lib.cli import output
+from provider_lib.cli.helping import machine_names
 from provider_lib.deploy import limits
 from provider_lib.errors import SpecError
 from provider_lib.spec.durations import parse_duration_s
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+carry_option = click.option(
+    "--carry",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=machine_names,
+    help="Let this machine go to another zone with copies of its data disks, if it must. Repeats.",
+)
+
+
+def names_in(typed: Iterable[str]) -> frozenset[str]:
+    return frozenset(filter(None, (name.strip() for name in typed)))
 
 
 def parsed_by(parse: Callable[[str], Any]) -> Callable[..., Any]:

@@ -96,6 +96,18 @@ class LaunchRequest:
         place = self.scope, self.fleet, self.placement.region
         return physical_name(self.name, role, *place, *distinctions)
 
+    def name_of_disk(self, role: str, distinction: object) -> str:
+        """A copy that is carried back to a zone has its slot, and may find its name taken there."""
+        usual, snapshot = self.name_of(role, distinction), self.disks[role].from_snapshot
+        is_taken = snapshot and any(one.lower().endswith(f"/{usual}") for one in self._kept_here)
+        return self.name_of(role, distinction, snapshot) if is_taken else usual
+
+    @property
+    def _kept_here(self) -> list[str]:
+        """Where an id has a zone in it, the name is that zone's alone."""
+        own = f"/zones/{self.placement.zone}/"
+        return [one for one in self.kept_ids if own in one or "/zones/" not in one]
+
     def labels(self, marks: Mapping[str, str | None] | None = None) -> Any:
         rules = cloud_named(self.placement.cloud).names.LABELS
         return rules.merged(self.options.labels, {"vmfit-machine": self.name, **(marks or {})})

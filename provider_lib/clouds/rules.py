@@ -114,6 +114,8 @@ class CloudRules:
     disk_support: Callable[[MachineType], DiskSupport]
     why_not_disk: Callable[[MachineType, str], str]
     """What a disk type needs that the machine lacks, as words that follow "which"."""
+    why_disk_is_doubtful: Callable[[str, str], str | None] = nothing
+    """Why a disk type may not be had in every zone of a region, and what to do about it."""
     least_boot_gib: Callable[[MachineType], int]
     place_of_disk: Callable[[str], DiskPlace | None]
     """None for an id that is not this cloud's."""

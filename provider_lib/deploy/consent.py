@@ -8,6 +8,7 @@ from provider_lib.deploy.driver import Outcome
 from provider_lib.deploy.gate import Gate
 from provider_lib.deploy.steps import Step
 from provider_lib.placement import disk_label
+from provider_lib.planner.carrying import carry_offer
 from provider_lib.planner.planned_change import PlannedChange
 from provider_lib.store.keys import (
     check_picks,
@@ -57,22 +58,31 @@ class Consent:
         self.batches: list[list[str]] = []
         """What a rollout has still to change, the batch under way first."""
 
-    def get(self, preview: Outcome) -> None:
-        """Returns only if all that the preview shows may be done."""
+    def get(self, preview: Outcome, *, has_own_question: bool = False) -> None:
+        """Returns only if all that the preview shows may be done.
+
+        A run that `has_own_question` to put needs no other for a preview with no steps.
+        """
         is_first, self._is_first = self._is_first, False
         if is_first:
             _check_names(self._names, preview, self._anchored)
         losses = self._gate.unagreed(preview.steps)
         unnamed = dict(self._unnamed(preview, losses, is_first))
-        if self._confirm and (is_first or unnamed):
+        is_news = is_first and bool(preview.steps or not has_own_question)
+        if self._confirm and (is_news or unnamed):
             if not self._confirm(preview):
                 raise StopError("Stopped, as you asked.")
             self._agreed.update(unnamed)
         elif unnamed:
-            raise StopError(_refusal(unnamed))
+            raise StopError(_refusal(unnamed, preview))
         self._gate.agreed.update(step.resource.id for step in losses)
         if is_first and self._batch:
             self.batches = _batches(preview.planned, self._names, self._batch)
+
+    def give_up_the_vm(self, key: str, vm_ids: Collection[str]) -> None:
+        """The user has agreed to that, and to no more, in a question of its own."""
+        self._agreed.add(key)
+        self._gate.agreed.update(vm_ids)
 
     def next_batch(self) -> bool:
         """Says whether there is one."""
@@ -121,9 +131,17 @@ def _check_names(names: Collection[str], preview: Outcome, anchored: Collection[
     check_picks(names, {*keys, *anchored}, "vmfit status")
 
 
-def _refusal(losses: Mapping[str, str]) -> str:
+def _refusal(losses: Mapping[str, str], preview: Outcome) -> str:
     flags = replace_flags(losses)
-    return "\n".join([*losses.values(), f"That was not done. To allow it, add {flags}"])
+    offers = [carry_offer(key) for key in losses if _leaves_its_disks(preview.planned.get(key))]
+    return "\n".join([*losses.values(), *offers, f"That was not done. To allow it, add {flags}"])
+
+
+def _leaves_its_disks(planned: PlannedChange | None) -> bool:
+    """For another zone of its region, which alone of all moves deletes first."""
+    if not (planned and planned.kind == "moved" and planned.change.delete_first):
+        return False
+    return not planned.cluster and bool(planned.change.lost_disks or planned.left_disks)
 
 
 def _batches(

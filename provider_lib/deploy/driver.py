@@ -197,6 +197,18 @@ class StackDriver(Protocol):
         """
         ...
 
+    def release(self, key: str, disk_ids: Collection[str]) -> Proposal | None:
+        """Has the state forget these disks of a machine, which stay in the cloud.
+
+        None if it holds none of them. Either way, no clean-up takes the machine's network or
+        address from then on, though it has neither VM nor disk.
+        """
+        ...
+
+    def take_back(self, key: str) -> Proposal | None:
+        """Undoes this run's `release`. None if something new has since taken the disks' place."""
+        ...
+
     def remove(self) -> Proposal:
         """The next operation towards an empty stack."""
         ...

@@ -24,11 +24,12 @@ from provider_lib.deploy.triage import FailedMachine, triage
 from provider_lib.deploy.vanished import Vanished
 from provider_lib.errors import VmfitError
 from provider_lib.placement import Placement
+from provider_lib.planner.carrying import carry_offer
 from provider_lib.planner.planned_change import PlannedChange
 from provider_lib.planner.requirements import NO_QUOTA
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.state.reconcile import Current
-from provider_lib.store.keys import name_of, unit_of
+from provider_lib.store.keys import is_named, name_of, unit_of
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class UpOptions:
     adviser: Adviser | None = None
     """Asks the accounts what they would refuse."""
     recreate: frozenset[str] = frozenset()
+    carry: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -60,6 +62,12 @@ class _Round:
     given_up: dict[str, str] = field(default_factory=dict)
     """By key, why."""
     doubts: Doubts = field(default_factory=Doubts)
+
+    def forget(self, key: str) -> None:
+        """It has places to try that it did not have before."""
+        self.given_up.pop(key, None)
+        self.failed.pop(unit_of(key), None)
+        self.tried -= {one for one in self.tried if one[0] == key}
 
 
 class _Reaction(NamedTuple):
@@ -104,7 +112,7 @@ class Failover:
         result, problems = self._result, []
         try:
             self._refresh()
-            self._converge()
+            self._go_round()
             while self._is_worth_waiting():
                 self._clean_up()
                 self._pacing.wait_for_capacity()
@@ -112,7 +120,7 @@ class Failover:
                 if self._options.adviser:
                     self._options.adviser.renew(only_cached=False)
                 self._round, self._must_preview = _Round(), self._rollout.has_something_to_lose()
-                self._converge()
+                self._go_round()
         except StopError as stop:
             problems += stop.args
         except KeyboardInterrupt as interruption:
@@ -174,6 +182,9 @@ class Failover:
     def _needs_a_preview(self) -> bool:
         """Only one finds a bad spec in a team's program before its own resources are made."""
         return self._rollout.has_something_to_lose() or self._rollout.manifest is None
+
+    def _go_round(self) -> None:
+        self._converge()
 
     def _converge(self) -> None:
         """Runs the engine until every machine is up or given up on."""
@@ -356,12 +367,16 @@ class Failover:
             self._round.kinds.add(Kind.QUOTA)
         if self._blocking.lift_earlier():
             self._progress("Nothing else is left, so what failed in an earlier run is tried again.")
-        elif not self._round.kinds and not self._has_applied:
-            raise StopError(*reasons.values())
+        elif not (self._round.kinds or self._has_applied or self._may_all_be_carried(keys)):
+            raise StopError(*(self._with_an_offer(*pair) for pair in reasons.items()))
         elif not self._makes_room(keys):
             for key in sorted(keys):
                 self._give_up(key, self._round.doubts.with_last_words(key, reasons[key]))
         return True
+
+    def _may_all_be_carried(self, keys: set[str]) -> bool:
+        carry = self._options.carry
+        return all(is_named(key, carry) and self._rollout.current(key) for key in keys)
 
     def _makes_room(self, keys: set[str]) -> bool:
         """Takes down the rest of these machines' clusters, and says whether any of it has gone."""
@@ -376,7 +391,16 @@ class Failover:
                 f"\nPart of the cluster ran before, and is left. Unless it has data disks, "
                 f"`--replace {name_of(unit_of(key))}` lets it move whole."
             )
+        reason = self._with_an_offer(key, reason)
         self._round.given_up |= dict.fromkeys({key, *mates} - staying, reason)
+
+    def _with_an_offer(self, key: str, reason: str) -> str:
+        now = self._rollout.current(key)
+        is_held_by_disks = now and now.observed and now.observed.disk_ids and now.placement.zone
+        is_bound = self._options.frozen or self._rollback.cluster_of(key)
+        if not is_held_by_disks or is_bound or is_named(key, self._options.carry):
+            return reason
+        return f"{reason}\n{carry_offer(key)}"
 
     def _clean_up(self) -> None:
         try:

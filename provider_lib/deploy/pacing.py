@@ -1,7 +1,8 @@
 """The waits between attempts, and the deadline."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 from provider_lib.clock import now
@@ -58,6 +59,13 @@ class Pacing:
         self._began = clock.now()
         self._throttled_in_a_row = self._busy_in_a_row = 0
         self._capacity_wait_s = _FIRST_CAPACITY_WAIT_S
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For a wait that is no attempt, and may be far longer than any deadline."""
+        paused = self._clock.now()
+        yield
+        self._began += self._clock.now() - paused
 
     def check_deadline(self, after_waiting_s: float = 0) -> None:
         deadline_s = self._limits.deadline_s

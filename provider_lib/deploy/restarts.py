@@ -36,6 +36,10 @@ class Restarts:
             elif key in failed or not applied.errors or _has_arrived(was, now, one.placement):
                 self.stalled.pop(key, None)
 
+    def forget(self, key: str) -> None:
+        self.stalled.pop(key, None)
+        self.doubted.pop(key, None)
+
     def outages(self, running: Mapping[str, Current]) -> Iterator[str]:
         """`running` is as the clouds have just shown it."""
         for key, before in self.doubted.items():

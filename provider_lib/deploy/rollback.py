@@ -27,6 +27,11 @@ class Rollback:
                 if one.cluster:
                     self._clusters.setdefault(unit_of(key), set()).add(key)
 
+    def begin_afresh(self, key: str) -> None:
+        """Its VM has been given up, so what is made for it is judged as a new machine's is."""
+        self._seen.add(key)
+        self.ran_before.discard(key)
+
     def missing(self) -> set[str]:
         return self._wanted - self._rollout.running().keys()
 

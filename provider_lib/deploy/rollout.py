@@ -3,7 +3,7 @@
 A team's own program or root is the case of one stack, which places its machines itself.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
@@ -25,17 +25,19 @@ from provider_lib.deploy.stacks import Stacks
 from provider_lib.deploy.steps import Step, amend
 from provider_lib.deploy.vanished import Vanished, gone, vanished
 from provider_lib.errors import VmfitError
+from provider_lib.placement import Placement
 from provider_lib.planner.plan import Plan, plan_manifest, present_key
 from provider_lib.planner.planned_change import planned_changes
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.project.project import Project
 from provider_lib.spec.manifest import Manifest
-from provider_lib.state.baseline import ChangedError
+from provider_lib.state.baseline import Baseline, ChangedError
 from provider_lib.state.kept_disks import KeptDisk, kept_disks
 from provider_lib.state.reconcile import Current, reconcile
 from provider_lib.state.stack import CloudResource
 from provider_lib.store.keys import unit_of
 from provider_lib.store.lock import Locked
+from provider_lib.store.locked_disk import LockedDisk
 
 # Each operation but the last prepares the state, or reveals resources that no preview could show.
 _MOST_OPERATIONS = 20
@@ -65,6 +67,7 @@ class Rollout:
         self._previewed: dict[str, tuple[Hashable, RunOptions, Proposal]] = {}
         self._touched: list[StackDriver] = []
         self._given_up: set[str] = set()
+        self._in_transit: set[str] = set()
 
     def running(self) -> dict[str, Current]:
         current = sorted(self._stacks.current.items(), key=lambda one: self._is_present(one[0]))
@@ -94,8 +97,17 @@ class Rollout:
         return self.present_key(key) == key
 
     def anchored(self) -> set[str]:
-        """The machines that have a VM or a disk in the state, whole or half made."""
-        return {self.present_key(key) for key, _ in self._stacks.state}
+        """The machines that have a VM or a disk, whole or half made, or are being carried."""
+        return {self.present_key(key) for key, _ in self._stacks.state} | self._in_transit
+
+    def current(self, key: str) -> Current | None:
+        """What a machine has, though that be only its data disks."""
+        return self._stacks.current.get(key)
+
+    def lacking_disks(self) -> dict[str, Placement]:
+        """As they are recorded, the machines that have fewer data disks in the state than that."""
+        lacking = (one for stack in self.chosen for one in stack.state.lacking_disks.items())
+        return {self.present_key(key): placed for key, placed in lacking}
 
     def kept_disks(self) -> list[KeptDisk]:
         held = (cloud_id for _, one in self._stacks.state for cloud_id in one.disk_ids.values())
@@ -203,6 +215,38 @@ class Rollout:
         ids = {cloud_id for one in going for cloud_id in one.ids}
         self._given_up |= ids
         self.gate.agreed |= ids
+
+    def release(self, key: str, cloud: str, disks: Mapping[str, LockedDisk]) -> None:
+        """Records these disks, by id, as kept, and has the state forget them."""
+        self._in_transit.add(key)
+        stack = self._driver_for(cloud)
+        proposal = stack.release(key, disks.keys())
+
+        # Within the operation, since the lock forgets a kept disk that it finds in a state.
+        def let_go(baseline: Baseline) -> Outcome:
+            self.record_kept(disks)
+            return proposal.carry_out(baseline) if proposal else Outcome()
+
+        self._edit_state(stack, Proposal(Outcome(), let_go))
+
+    def take_back(self, key: str, cloud: str, disk_ids: Collection[str]) -> bool:
+        """Says whether the state holds again these disks, which this run has released."""
+        stack = self._driver_for(cloud)
+        if proposal := stack.take_back(key):
+            imports = (Step("import", CloudResource(key, "", one)) for one in disk_ids)
+            done = Outcome(steps=tuple(imports))
+            self._edit_state(
+                stack, replace(proposal, carry_out=lambda seen: proposal.carry_out(seen) + done)
+            )
+        return proposal is not None
+
+    def record_kept(self, disks: Mapping[str, LockedDisk]) -> None:
+        self.project.lock.update_disks(self.deployment, disks)
+
+    def _edit_state(self, stack: StackDriver, proposal: Proposal) -> None:
+        self._previewed.clear()
+        self._done.pop(stack.name, None)
+        self._stacks.carry_out(stack, proposal)
 
     def sweep(self) -> None:
         """Removes whatever else failed attempts have left."""

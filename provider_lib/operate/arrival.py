@@ -89,7 +89,7 @@ def bring_up(
     progress: Callable[[str], None],
     wait_s: float | None,
 ) -> Arrival:
-    result = Failover(rollout, options, progress).run()
+    result = _failover(rollout, options, controls, progress).run()
     live = live_in(rollout)
     stopped = _stop_again(live, result, rollout, controls, progress)
     stopped |= {key for key, power in controls.power_of(live).items() if power.is_stopped}
@@ -104,6 +104,21 @@ def bring_up(
         elif one.verdict != "ok":
             result.problems.append(one.sentence(live[key].name))
     return Arrival(rollout, result, live, stopped, readiness)
+
+
+def _failover(
+    rollout: Rollout, options: UpOptions, controls: Controls, progress: Callable[[str], None]
+) -> Failover:
+    """Few runs have to do with a carry, so only those load what one needs."""
+    if rollout.lacking_disks():
+        from provider_lib.operate.loads import note_unfinished_carries
+
+        note_unfinished_carries(rollout, controls)
+    if not options.carry:
+        return Failover(rollout, options, progress)
+    from provider_lib.operate.carry import Carry
+
+    return Carry(rollout, options, controls, progress)
 
 
 def _stop_again(

@@ -57,6 +57,7 @@ def up(
     confirm: Callable[[dict[str, Any]], bool] | None = None,
     replace: str | Iterable[str] = (),
     recreate: str | Iterable[str] = (),
+    carry: str | Iterable[str] = (),
     batch: int | None = None,
     frozen: bool = False,
     forget_vanished: bool = False,
@@ -105,6 +106,7 @@ def up(
             forget_vanished,
             adviser=adviser_for(rollout, asks=asks, frozen=frozen),
             recreate=_names(recreate),
+            carry=_names(carry),
         )
         controls = controls_for(rollout, may_look=asks)
         result = bring_up(rollout, options, controls, on_progress, wait_s).to_dict()

@@ -94,9 +94,11 @@ class Data:
         ownership = Ownership(self._rollout, keys or ())
         recorded = (*ownership.recorded, *ownership.attached_by_id)
         recorded = [it for it in recorded if keys is None or it.key in keys]
-        held = {key: it for key, it in self._rollout.copies() if keys is None or key in keys}
+        placed = [(key, it.placement) for key, it in self._rollout.copies()]
+        placed += self._rollout.lacking_disks().items()
+        held = {key: it for key, it in placed if keys is None or key in keys}
         used: dict[str, set[str]] = {}
-        for it in (*recorded, *(one.placement for one in held.values())):
+        for it in (*recorded, *held.values()):
             used.setdefault(it.cloud, set()).add(it.region)
         is_placed = keys is not None and held.keys() >= set(keys)
         places: Places = used if is_placed else dict.fromkeys(self._rollout.clouds(keys is None))

@@ -18,6 +18,7 @@ from provider_lib.errors import VmfitError, some_of
 from provider_lib.operate.controls import CHANGE_SECONDS, Controls, in_words
 from provider_lib.operate.machines import Live, refresh
 from provider_lib.placement import Placement
+from provider_lib.planner.carrying import carry_offer
 from provider_lib.planner.run_options import RunOptions
 
 _ENDS_THE_SEARCH = (Kind.AUTH, Kind.THROTTLE)
@@ -32,6 +33,9 @@ class Started:
     running: dict[str, Placement] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    no_room: dict[str, str] = field(default_factory=dict)
+    """By key, those of the problems that another zone or a wait may cure."""
+    interrupted: bool = False
 
 
 class Start:
@@ -55,18 +59,24 @@ class Start:
         self._left_as: dict[str, Placement] = {}
         """Those that have another type than they had."""
 
-    def run(self, machines: Sequence[Live]) -> Started:
+    def run(self, machines: Sequence[Live], *, offers: bool = True) -> Started:
+        """One that `offers` names --carry as a way out."""
         problems = self._result.problems
         try:
-            waiting = self._round(machines)
+            waiting = self._round(machines) if machines else []
             while waiting and self._limits.retry_until_up:
                 self._pacing.wait_for_capacity()
                 waiting = self._round(waiting)
         except (StopError, VmfitError) as stop:
             problems += map(str, stop.args)
         except KeyboardInterrupt:
+            self._result.interrupted = True
             problems.append("Interrupted.")
-        problems += map(self._last_words, self._failures.values())
+        for key, failure in self._failures.items():
+            problems.append(self._last_words(failure))
+            if failure.kind in WORTH_WAITING_FOR:
+                problems[-1] += f" {carry_offer(key)}" * (offers and failure.kind is Kind.STOCKOUT)
+                self._result.no_room[key] = problems[-1]
         if self._result.running or self._left_as:
             self._record()
         return self._result

@@ -10,6 +10,7 @@ from itertools import count
 from provider_lib.changes.compare import compare
 from provider_lib.errors import VmfitError
 from provider_lib.placement import Disk, Placement
+from provider_lib.planner.carrying import carry_flag
 from provider_lib.state.kept_disks import KeptDisk, kept_disks
 from provider_lib.state.lookup import History, HistoryLookup
 from provider_lib.store.keys import fleet_of, name_of
@@ -69,8 +70,6 @@ class KeptDisks:
 
     def ids_left_by(self, key: str, history: History) -> tuple[str, ...]:
         """A machine's, or those of all a fleet's members."""
-        if fleet_of(key):
-            return ()
         members = self._members.get(key, ())
         theirs = (id_ for one in members for id_ in self._left_by(one, self._histories.of(one)))
         return (*self._left_by(key, history), *theirs)
@@ -93,7 +92,9 @@ class KeptDisks:
         disks = (replace(d, slot=next(free)) if d in clashing else d for d in placed.data_disks)
         return replace(placed, data_disks=tuple(disks))
 
-    def refuse_a_blank(self, key: str, history: History, placed: Placement) -> None:
+    def refuse_a_blank(
+        self, key: str, history: History, placed: Placement, *, is_carried: bool = False
+    ) -> None:
         """Only a state can show that a disk has left it."""
         if self._histories.copies_by_key is None or not (left := self._left_by(key, history)):
             return
@@ -108,8 +109,11 @@ class KeptDisks:
         waiting = [
             kept
             for kept in kept_disks(left, (), [placed], self._histories.context)
+            if not kept.locked.carry or (kept.locked.carry == "open" and not is_carried)
             if any(_may_stand_for(blank, kept.locked.disk) for blank in blanks)
         ]
+        if under_way := [kept for kept in waiting if kept.locked.carry]:
+            raise VmfitError(_unfinished_carry(key, under_way))
         if waiting:
             raise VmfitError(_refusal(key, waiting))
 
@@ -136,6 +140,17 @@ def _refusal(key: str, waiting: Sequence[KeptDisk]) -> str:
             f"To attach it again, put this in the data_disks of {home}:",
             *(f"  {_entry_for(kept)}" for kept in waiting),
             "If you want a blank one, or have deleted it, run "
+            f"`vmfit forget {shlex.join(kept.id for kept in waiting)}`.",
+        ]
+    )
+
+
+def _unfinished_carry(key: str, waiting: Sequence[KeptDisk]) -> str:
+    return "\n".join(
+        [
+            f"{name_of(key)} is half way through a carry, so nothing was changed.",
+            *(f"  Its data is on {kept}." for kept in waiting),
+            f"To go on, run `vmfit up {carry_flag(key)}`. For a blank disk instead, run "
             f"`vmfit forget {shlex.join(kept.id for kept in waiting)}`.",
         ]
     )

@@ -18,6 +18,18 @@ class Miss:
 
 
 @dataclass(frozen=True)
+class Cargo:
+    """The data of a machine that `--carry` moves. The state may hold none of its disks."""
+
+    origin: Placement
+    """The zone where the data is, and the disks that it is on."""
+    snapshots: Mapping[int, str] = field(default_factory=dict)
+    """By slot, what each disk that the state lacks is made from."""
+    stays: bool = False
+    """It is made in that zone, whatever zones its spec names. Else in any other of the region."""
+
+
+@dataclass(frozen=True)
 class RunOptions:
     """Machines go by key. `upgrade` and `hold` also take names, and fleets."""
 
@@ -45,6 +57,9 @@ class RunOptions:
     """What `vmfit start` has made of these, outside the engine."""
     recreate: frozenset[str] = frozenset()
     """Give these a new VM on the newest image, beside their data disks."""
+    carried: Mapping[str, Cargo] = field(default_factory=dict)
+    only_looks: bool = False
+    """The plan is never applied, so no kept disk stands in its way."""
     accounts: Mapping[str, str] | None = field(default=None, compare=False)
     """By cloud, the JSON of an `AccountView` that counts only others' use. None: nobody asks.
 

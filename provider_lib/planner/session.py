@@ -13,7 +13,7 @@ from provider_lib.clouds.changes import option_values
 from provider_lib.clouds.state import COMPUTED_IMAGE, UNKNOWN_IMAGE
 from provider_lib.errors import SpecError
 from provider_lib.placement import Placement, usd
-from provider_lib.planner import policy
+from provider_lib.planner import carrying, policy
 from provider_lib.planner.adopted import adopted_vm
 from provider_lib.planner.boot_version import boot_version_for
 from provider_lib.planner.decisions import Decision
@@ -101,6 +101,8 @@ class PlanningSession:
 
     def search(self, key: str, spec: MachineSpec, options: MachineOptions) -> Search:
         allowed = self.context
+        if key in map(unit_of, self.run_options.carried):
+            carrying.check_it_can_be_carried(spec, options)
         if self.steering:
             self.steering.note(key, spec, options)
         if adopted_vm(options):
@@ -163,6 +165,8 @@ class PlanningSession:
     def _choose(self, key: str, history: History, search: Search) -> Placement:
         if history.current and self.is_on_hold(key, history):
             return history.current.placement
+        if cargo := self.run_options.carried.get(key):
+            return carrying.destination(search, cargo, history.current)
         if history.current and (retyped := self.run_options.retyped.get(key)):
             return retyped
         if history.current and (before := self.run_options.stalled.get(key)):
@@ -224,12 +228,9 @@ class PlanningSession:
         if not current and not spec.zones and f"{placed.cloud}/{placed.region}" in self._zoneless:
             placed = replace(placed, zone=None)
         if not self.is_on_hold(key, history):
-            placed = identified(placed, spec, current and current.placement)
-            check_reach(current, placed, spec, self.context.catalog)
+            placed = self._with_its_disks(key, spec, history, placed)
             placed = with_speed_on_record(placed, spec, self.context)
             placed = with_address_priced(placed, options)
-            self.kept_disks.refuse_a_blank(key, history, placed)
-            placed = self.kept_disks.in_free_slots(key, history, placed)
             options = with_checked_key(options, self._policy, current, placed)
         options = policy.applied(options, self._policy, placed)
         # A machine with no boot disk, such as a TPU VM, boots no image of the team's.
@@ -253,6 +254,9 @@ class PlanningSession:
         if is_recreated and not change.replaces_vm:
             reasons = ("it is recreated", *change.reasons)
             change = Change("replaced", reasons, change.lost_disks, delete_first=True)
+        if is_carried := key in self.run_options.carried:
+            change = carrying.with_nothing_lost(change, placed)
+        left_disks = () if is_carried else swapped_for_blanks(current and current.placement, placed)
         steering = None if history.runs or adopted_vm(options) else self.steering
         return Decision(
             key,
@@ -266,7 +270,7 @@ class PlanningSession:
             mark=self._mark(key, history, placed),
             leftovers=history.leftovers,
             kept_ids=self.kept_disks.ids_left_by(key, history),
-            left_disks=swapped_for_blanks(current and current.placement, placed),
+            left_disks=left_disks,
             boot_version=self.boot_version(key, history, placed, options, change),
             must_start=key in self.run_options.stalled,
             is_recreated=is_recreated,
@@ -276,13 +280,26 @@ class PlanningSession:
             renamed_from=history.renamed_from,
             warnings=(
                 *_disagreements(name_of(key), history, placed),
-                *unused_snapshots(name_of(key), current, placed),
+                *unused_snapshots(name_of(key), None if is_carried else current, placed),
                 *self.quota_warnings(key, placed),
                 *self.retirement_warnings(key, placed),
             ),
             required=steering and steering.required(key),
             skipped=steering and steering.skipped.get(unit_of(key)),
         )
+
+    def _with_its_disks(
+        self, key: str, spec: MachineSpec, history: History, placed: Placement
+    ) -> Placement:
+        """Each data disk with its name, its slot and what it is made from."""
+        if cargo := self.run_options.carried.get(key):
+            history = history._replace(current=carrying.as_if_there(cargo, placed))
+        placed = identified(placed, spec, history.current and history.current.placement)
+        check_reach(history.current, placed, spec, self.context.catalog)
+        if not self.run_options.only_looks:
+            self.kept_disks.refuse_a_blank(key, history, placed, is_carried=bool(cargo))
+            placed = self.kept_disks.in_free_slots(key, history, placed)
+        return carrying.with_copies(placed, cargo) if cargo else placed
 
     def _resizes(
         self, key: str, placed: Placement, options: MachineOptions

@@ -41,7 +41,7 @@ def choose(
     # What the spec alone would make of it, with no block or limit in the way.
     unhindered = search.unhindered().refit(current.placement)
     if needed := _disk_types_to_keep(current.placement, unhindered):
-        search = search.vetoing(_keeping(needed, lambda candidate: candidate.disk_types))
+        search = search.vetoing(keeping(needed, lambda candidate: candidate.disk_types))
     if current.has_vm and _keeps_its_type(current.placement, unhindered):
         search = search.vetoing(_only_type(current.placement.instance_type))
     options = [locked] if locked else []
@@ -66,7 +66,7 @@ def upgrade(search: Search, current: Current | None) -> Placement:
         return search.best()
     rules = cloud_named(current.placement.cloud).rules
     needed = _disk_types_to_keep(current.placement, unhindered) & rules.disk_types.keys()
-    search = search.vetoing(_keeping(needed, lambda one: rules.disk_support(one.machine).types))
+    search = search.vetoing(keeping(needed, lambda one: rules.disk_support(one.machine).types))
     best = _beside_disks(search, current.placement).best()
     as_it_is = replace(best, data_disks=current.placement.data_disks)
     return search.refit(as_it_is) or best
@@ -164,7 +164,7 @@ def _disk_types_to_keep(current: Placement, unhindered: Placement | None) -> set
     }
 
 
-def _keeping(disk_types: Set[str], types_of: Callable[[Candidate], Set[str]]) -> Veto:
+def keeping(disk_types: Set[str], types_of: Callable[[Candidate], Set[str]]) -> Veto:
     """On some clouds a disk of another type is a new, empty disk."""
     why = f"Its data is on {' and '.join(sorted(disk_types))} disks, and it never gives them up."
     return Veto("data disks", lambda candidate: None if disk_types <= types_of(candidate) else why)
@@ -189,5 +189,5 @@ def _has_own_disks(placed: Placement) -> bool:
 
 def _beside_disks(search: Search, current: Placement) -> Search:
     return search.within(
-        current, f"Its data disks are in {current.place}, and it never leaves them."
+        current, f"Its data disks are in {current.place}, and it stays beside them."
     )

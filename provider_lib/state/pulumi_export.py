@@ -10,6 +10,7 @@ from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.reach import Parts
 from provider_lib.clouds.state import HIDDEN_ZONE, DiskFacts, Resource, at, is_hidden, is_secret
 from provider_lib.errors import VmfitError
+from provider_lib.placement import Placement
 from provider_lib.state.observed import Observed, State
 from provider_lib.state.sent import Sent, sent_to
 from provider_lib.state.stack import SECRET, CloudResource, Role, StackState
@@ -52,7 +53,26 @@ def read_stack(stack: str, export: Export) -> StackState:
         has_anything or is_under_way,
         project_ids_in(export),
         _outputs_in(export),
+        _lacking_disks(export, machines),
     )
+
+
+def _lacking_disks(export: Export, state: State) -> dict[str, Placement]:
+    def is_lacking(key: str, disks: Sequence[Mapping[str, Any]]) -> bool:
+        copies = state.machines.get(key, ())
+        most = max((len(one.disk_ids) for one in copies if one.vm or len(copies) == 1), default=0)
+        return most < sum(not disk.get("id") for disk in disks)
+
+    recorded = {
+        key_of_urn(one["urn"]): at(one, "outputs", "placement")
+        for one in section(export, "resources")
+        if one["type"] == MACHINE_TYPE
+    }
+    return {
+        key: placed
+        for key, plain in recorded.items()
+        if is_lacking(key, at(plain, "data_disks") or ()) and (placed := parse_placement(plain))
+    }
 
 
 def _outputs_in(export: Export) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from provider_lib.placement import Placement
 from provider_lib.state.observed import State
 
 Role = Literal["vm", "disk"]
@@ -45,6 +46,8 @@ class StackState:
     """Those of the projects that have deployed its machines, as far as it records them."""
     outputs: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """With `SECRET` in each secret's place."""
+    lacking_disks: Mapping[str, Placement] = field(default_factory=dict, compare=False)
+    """By key, what it records of each machine of whose data disks it holds only some, or none."""
 
     @property
     def valuables(self) -> tuple[CloudResource, ...]:

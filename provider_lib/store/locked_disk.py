@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -40,6 +40,8 @@ class LockedDisk:
     """Nobody wants it back. It is remembered only so that no new disk is given its name."""
     in_use_since: str | None = None
     """Set, for a disk of any kind, by a program that is told not to read its state."""
+    carry: Literal["open", "done"] | None = None
+    """It was let go for `--carry`. Once that is done, the machine's data is on a copy."""
 
     @classmethod
     def of(cls, key: str, placed: Placement, disk: Disk) -> Self:
@@ -59,6 +61,11 @@ def with_disks(
     """By id. Those that are given as None are removed."""
     merged = {**disks, **edits}
     return {cloud_id: disk for cloud_id in sorted(merged) if (disk := merged[cloud_id])}
+
+
+def lies_in(disk_id: str, container_id: str) -> bool:
+    """Whether to delete that would delete the disk, as to delete an Azure resource group does."""
+    return disk_id.lower().startswith(f"{container_id.lower()}/")
 
 
 def is_same_id(given: str, cloud_id: str) -> bool:

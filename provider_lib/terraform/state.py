@@ -179,6 +179,14 @@ class ModuleMachine:
                     disks[disk.slot] = disk
         return replace(placed, data_disks=tuple(disks.values()))
 
+    @property
+    def lacking_disks(self) -> Placement | None:
+        """What it was last sent, if the state lacks one of the data disks of that."""
+        sent = self.planned["placement"]
+        own = sum(not disk["id"] for disk in sent["data_disks"])
+        is_lacking = self.number != GROUP and len(self.disks) < own
+        return Placement.from_dict(sent) if is_lacking else None
+
     def _role(self, disk: Disk) -> str:
         return f"{self.number}/disk-{disk.slot}"
 

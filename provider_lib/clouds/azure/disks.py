@@ -61,7 +61,7 @@ STANDARD_HDD = _stepped_disk("Standard_LRS", "S", _HDD_SPEEDS, boots_until=date(
 STANDARD_SSD = _stepped_disk("StandardSSD_LRS", "E", _SSD_SPEEDS)
 PREMIUM = _stepped_disk("Premium_LRS", "P", _PREMIUM_SPEEDS)
 # Azure also sells these two with no zone in some regions, under further limits. We always ask for
-# a zone. Premium v2 is in every zone of its regions; for Ultra, see ULTRA_IN_SOME_ZONES.
+# a zone. Premium v2 is in every zone of its regions; for Ultra, see below.
 PREMIUM_V2 = ProvisionedDisk(
     name="PremiumV2_LRS",
     boots=False,
@@ -89,7 +89,7 @@ ULTRA = ProvisionedDisk(
     meters=metered,
 )
 # Here only one or two zones have it. Their numbers differ between subscriptions.
-ULTRA_IN_SOME_ZONES = {
+_ULTRA_IN_SOME_ZONES = {
     *("brazilsouth", "centralindia", "eastasia", "koreacentral", "germanywestcentral"),
     *("japanwest", "qatarcentral", "southcentralus", "spaincentral"),
 }
@@ -114,6 +114,15 @@ def disk_support(machine: MachineType) -> DiskSupport:
         Ceiling(machine.max_iops, machine.max_throughput_mibps),
         machine.max_data_disks,
         _MOST_OS_DISK_GIB if Trait.GEN2 in machine.traits else _MOST_GEN1_OS_DISK_GIB,
+    )
+
+
+def why_doubtful(disk_type: str, region: str) -> str | None:
+    if disk_type != ULTRA.name or region not in _ULTRA_IN_SOME_ZONES:
+        return None
+    return (
+        f"Only some zones of {region} have Ultra Disks. `az vm list-skus -l {region}` lists "
+        "yours: give them in zones."
     )
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 from provider_lib.clouds import boot
 from provider_lib.clouds.azure import fleets, network
 from provider_lib.clouds.azure.changes import needs_nvme
-from provider_lib.clouds.azure.disks import ULTRA_IN_SOME_ZONES
+from provider_lib.clouds.azure.disks import why_doubtful
 from provider_lib.clouds.azure.images import driver_settings, extensions_of, is_confidential
 from provider_lib.clouds.azure.names import admin_key, admin_name
 from provider_lib.clouds.extra import check_extra
@@ -243,12 +243,9 @@ def capabilities(placement: Placement) -> Settings | None:
 
 
 def notes_of(request: LaunchRequest) -> list[str]:
-    placement, notes = request.placement, []
-    if capabilities(placement) and placement.region in ULTRA_IN_SOME_ZONES:
-        notes.append(
-            f"Only some zones of {placement.region} have Ultra Disks. `az vm list-skus -l "
-            f"{placement.region} --size {placement.instance_type}` lists yours: give them in zones."
-        )
+    placement = request.placement
+    doubts = {why_doubtful(disk.type, placement.region) for disk in placement.data_disks}
+    notes = list(filter(None, doubts))
     if request.fleet and placement.network_tier == "best" and not joins_availability_set(request):
         notes.append(_NO_INFINIBAND)
     is_bare = request.image.kind != OWN and placement.arch == "arm64"
@@ -325,7 +322,7 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
     placement, key = request.placement, request.own("disk_key")
     return {
         # In a new zone the new disk is made while the old one is still attached.
-        "disk_name": request.name_of(role, placement.zone),
+        "disk_name": request.name_of_disk(role, placement.zone),
         "location": placement.region,
         "zones": None if disk.type.endswith("_ZRS") else zones(placement),
         "sku": {"name": disk.type},

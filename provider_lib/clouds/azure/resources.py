@@ -80,6 +80,7 @@ def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) 
     interface = settings["nic"] and _interface(children, settings["nic"], common, address)
     for role, disk in settings["disks"].items():
         disk |= _inside(role, request, children, owner, common)
+        disk["disk_name"] = _name_of_disk(role, request, owner, disk)
         made = children.data_disk(role, disk, fixed=["disk_name"])
         settings["attachments"][role]["managed_disk"]["id"] = made.id
     settings["vm"]["storage_profile"]["data_disks"] = list(settings["attachments"].values())
@@ -162,6 +163,14 @@ def _inside(
     checked = children.guarded(role, "resource_group", was, then(asked, str.lower))
     # The child must wait for the check of a name that has yet to arrive.
     return {key: checked.apply(lambda _: inside[key])} if is_deferred(checked) else inside
+
+
+def _name_of_disk(role: str, request: LaunchRequest, owner: Owner, disk: Settings) -> str:
+    """A copy keeps the name that it was given to get round a kept disk's."""
+    inputs = at(owner.stored, role, "inputs")
+    name, source = at(inputs, "diskName"), at(inputs, "creationData", "sourceResourceId")
+    is_a_copy = source and name == request.name_of(role, request.placement.zone, source)
+    return name if is_a_copy else disk["disk_name"]
 
 
 def _deallocation_notes(

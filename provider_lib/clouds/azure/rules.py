@@ -23,6 +23,7 @@ RULES = CloudRules(
     unchosen_disk_types=disks.UNCHOSEN_TYPES,
     disk_support=disks.disk_support,
     why_not_disk=disks.why_not_disk,
+    why_disk_is_doubtful=disks.why_doubtful,
     least_boot_gib=images.least_boot_gib,
     place_of_disk=disks.place_of_disk,
     place_of_snapshot=disks.place_of_snapshot,

@@ -225,7 +225,7 @@ def _tpu(request: LaunchRequest) -> Settings:
 def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
     return {
         # A new type is a new disk, and only a new name makes the VM attach it.
-        "name": request.name_of(role, disk.type),
+        "name": request.name_of_disk(role, disk.type),
         "zone": request.placement.zone,
         **size_and_speed(disk),
         "snapshot": disk.from_snapshot,

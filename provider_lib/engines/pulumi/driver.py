@@ -26,6 +26,7 @@ from provider_lib.engines.pulumi.leftovers import (
 )
 from provider_lib.engines.pulumi.login import acting_in
 from provider_lib.engines.pulumi.project import Deployment
+from provider_lib.engines.pulumi.released import Released
 from provider_lib.engines.pulumi.workspace import Export, Operation
 from provider_lib.engines.scratch import scratch_folder
 from provider_lib.errors import VmfitError
@@ -64,6 +65,7 @@ class PulumiDriver:
         self._earlier: set[tuple[str, str]] = set()
         self._declared: set[str] = set()
         self._violations: set[str] = set()
+        self._released: dict[str, Released] = {}
         self._unsaved: Export | None = None
         """The backend's state, while a refresh has found what it does not know."""
         self._has_found_all = self._is_account_checked = False
@@ -179,6 +181,18 @@ class PulumiDriver:
         if not (urns := urns if keys is None else leftovers.in_the_way(urns)):
             return None
         return self._destroying("Removing what failed attempts left in", urns)
+
+    def release(self, key: str, disk_ids: Collection[str]) -> Proposal | None:
+        """A machine that has run keeps its network and address through any clean-up."""
+        if not (released := Released.of(self._export, disk_ids)).disks:
+            return None
+        self._released[key] = released
+        return self._rewriting(released.taken_from(self._export))
+
+    def take_back(self, key: str) -> Proposal | None:
+        released = self._released.pop(key, None)
+        whole = released and released.put_back_in(without_the_deleted(self._export) or self._export)
+        return self._rewriting(whole) if whole else None
 
     def remove(self) -> Proposal:
         if tied := with_parts_tied(self._export):

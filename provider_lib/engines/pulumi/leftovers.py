@@ -28,7 +28,7 @@ def unshielded(export: Export, urns: Collection[str]) -> Export | None:
     if not any(one["urn"] in urns and any(map(one.get, _SHIELDS)) for one in resources):
         return None
     cleared = dict.fromkeys(_SHIELDS, False)
-    return _with_resources(export, [r | cleared if r["urn"] in urns else r for r in resources])
+    return with_resources(export, [r | cleared if r["urn"] in urns else r for r in resources])
 
 
 def with_parts_tied(export: Export) -> Export | None:
@@ -42,10 +42,10 @@ def with_parts_tied(export: Export) -> Export | None:
         return {**one, "deletedWith": vm} if vm in one.get("dependencies", ()) else one
 
     mended = list(map(tied, resources))
-    return None if mended == resources else _with_resources(export, mended)
+    return None if mended == resources else with_resources(export, mended)
 
 
-def _with_resources(export: Export, resources: list[Resource]) -> Export:
+def with_resources(export: Export, resources: list[Resource]) -> Export:
     return export | {"deployment": export["deployment"] | {"resources": resources}}
 
 
@@ -152,11 +152,11 @@ def without_the_deleted(export: Export) -> Export | None:
             gone.add(resource["urn"])
     if not gone:
         return None
-    kept = [_not_needing(resource, gone) for resource in resources if resource["urn"] not in gone]
-    return _with_resources(export, kept)
+    kept = [not_needing(resource, gone) for resource in resources if resource["urn"] not in gone]
+    return with_resources(export, kept)
 
 
-def _not_needing(resource: Resource, gone: Collection[str]) -> Resource:
+def not_needing(resource: Resource, gone: Collection[str]) -> Resource:
     def rest(urns: Iterable[str] | None) -> list[str]:
         return [urn for urn in urns or () if urn not in gone]
 

@@ -14,14 +14,17 @@ from provider_lib.deploy.driver import Acting, EngineError, Outcome, Proposal, R
 from provider_lib.deploy.steps import ACTIONS, Step
 from provider_lib.engines.terraform.accounts import Holdings, check_providers, holdings_in
 from provider_lib.engines.terraform.login import acting_in
+from provider_lib.engines.terraform.released import Released
 from provider_lib.engines.terraform.strays import take_in_strays
 from provider_lib.engines.terraform.workspace import Log, Workspace
+from provider_lib.project.project import Project
 from provider_lib.state.accounts import accounts_on
 from provider_lib.state.baseline import Baseline
 from provider_lib.state.drift import changed_paths, has_drifted
 from provider_lib.state.observed import State
 from provider_lib.state.stack import CloudResource, StackState
 from provider_lib.store.keys import unit_of
+from provider_lib.store.locked_disk import lies_in
 from provider_lib.terraform.module_settings import GROUP
 from provider_lib.terraform.state import (
     ModuleMachine,
@@ -40,8 +43,15 @@ class RootDriver(ABC):
     """Every change is a saved plan, which the engine refuses if the state has moved on."""
 
     def __init__(
-        self, name: str, cloud: str | None, binary: str, folder: Path, settings: RunSettings
+        self,
+        project: Project,
+        name: str,
+        cloud: str | None,
+        binary: str,
+        folder: Path,
+        settings: RunSettings,
     ) -> None:
+        self.project = project
         self.name, self.cloud, self.state = name, cloud, StackState()
         self.workspace = Workspace(binary, folder, settings.progress)
         self.workspace.plan_flags, self.progress = settings.flags, settings.progress
@@ -52,6 +62,8 @@ class RootDriver(ABC):
         self.earlier: set[str] = set()
         """The addresses that the state held when this run began."""
         self._discarded: set[str] = set()
+        self._released: dict[str, Released | None] = {}
+        """By key, the machines that are being carried."""
         self._drift: dict[str, list[str]] = {}
         self._gone: set[str] = set()
         """The addresses of what a refresh did not find."""
@@ -69,6 +81,10 @@ class RootDriver(ABC):
     @abstractmethod
     def sweep(self, modules: Set[str]) -> Proposal | None:
         """Saves a plan that removes what failed attempts left in these modules."""
+
+    @abstractmethod
+    def see_edited_state(self) -> None:
+        """No plan that was saved before is any good."""
 
     @property
     def keys(self) -> dict[tuple[str, str], str]:
@@ -114,8 +130,13 @@ class RootDriver(ABC):
             for one in self.stored
             if one.type != "terraform_data" and one.address not in self._gone
         )
+        lacking = {one.key: placed for one in self.machines if (placed := one.lacking_disks)}
         self.state = StackState(
-            machines, resources, bool(self.stored), outputs=self.workspace.outputs
+            machines,
+            resources,
+            bool(self.stored),
+            outputs=self.workspace.outputs,
+            lacking_disks=lacking,
         )
 
     def _drift_of(self, key: str) -> tuple[str, ...]:
@@ -209,6 +230,7 @@ class RootDriver(ABC):
         if keys is None:
             alive = {(one.module, one.number) for one in self.anchored}
             dead = {module for module, _ in self.keys.keys() - alive}
+            dead -= {one.module for one in self.machines if one.key in self._released}
             return self.sweep(dead) if dead else None
         # Nothing runs now: the next apply replaces or removes these, or else the sweep does.
         self._discarded.update(
@@ -218,6 +240,40 @@ class RootDriver(ABC):
         )
         self._publish()
         return None
+
+    def release(self, key: str, disk_ids: Collection[str]) -> Proposal | None:
+        self._released.setdefault(key, None)
+        machine = next((one for one in self.machines if one.key == key), None)
+        disks = [one for one in machine.disks if one.id in disk_ids] if machine else []
+        if not (machine and disks):
+            return None
+
+        def forget() -> None:
+            self._released[key] = Released.of(self.workspace.state(), machine, disk_ids)
+            self.workspace.forget([*(one.address for one in disks), *self._guards_of(disks)])
+
+        return self._editing(forget)
+
+    def take_back(self, key: str) -> Proposal | None:
+        released, now = self._released.get(key), [one for one in self.machines if one.key == key]
+        if not (released and now and released.can_go_back_to(now[0])):
+            return None
+
+        def put_back() -> None:
+            whole = released.put_back_in(self.workspace.state())
+            self.workspace.push(whole, Path(f"{self.plan_file}.state"))
+            self._discarded.discard(key)
+
+        return self._editing(put_back)
+
+    def _editing(self, edit: Callable[[], None]) -> Proposal:
+        def carry_out(_: Baseline) -> Outcome:
+            edit()
+            self.read()
+            self.see_edited_state()
+            return Outcome()
+
+        return Proposal(Outcome(), carry_out)
 
     def remove(self) -> Proposal:
         if not self.stored:
@@ -268,17 +324,13 @@ class RootDriver(ABC):
 
     def _letting_go(self, is_doomed: Callable[[str], bool], guards: list[str]) -> Proposal | None:
         """The providers cannot leave a disk behind, so the state forgets a retained one first."""
-        kept = []
-        for machine in self.machines:
-            containers = cloud_named(machine.placement.cloud).terraform.DISK_CONTAINERS
-            around = [r for r in self.stored if r.module == machine.module and r.type in containers]
-            retained = [disk for disk in machine.retained_disks if is_doomed(disk.address)]
-            kept += [*retained, *(r for r in around if retained and is_doomed(r.address))]
+        kept = [disk for one in self.machines for disk in one.retained_disks]
+        kept = [disk for disk in kept if is_doomed(disk.address)]
+        kept += self._containers_to_keep(is_doomed, kept)
         spared = [*self._needless_detachments(is_doomed), *self._going_with_their_vms(is_doomed)]
         if not (kept or guards or spared):
             return None
-        of_kept = {replace(one, type="terraform_data", name="retained").address for one in kept}
-        lifted = [*guards, *spared, *of_kept.intersection(self.guards)]
+        lifted = [*guards, *spared, *self._guards_of(kept)]
 
         def forget(_: Baseline) -> Outcome:
             self.workspace.forget([*(resource.address for resource in kept), *lifted])
@@ -289,6 +341,24 @@ class RootDriver(ABC):
             return Outcome(steps=tuple(map(Step.deleting, left)), unfinished=True)
 
         return Proposal(Outcome(), forget)
+
+    def _containers_to_keep(
+        self, is_doomed: Callable[[str], bool], leaving: Sequence[Resource]
+    ) -> list[Resource]:
+        """Those that hold one of these disks, or one that was kept before."""
+        kinds = {kind for cloud in CLOUDS for kind in cloud_named(cloud).terraform.DISK_CONTAINERS}
+        ours = {machine.module for machine in self.machines}
+        doomed = [r for r in self.stored if r.type in kinds and r.module in ours]
+        if not (doomed := [one for one in doomed if is_doomed(one.address)]):
+            return []
+        locked = (one.disks.items() for one in self.project.lock.deployments().values())
+        ids = {cloud_id for disks in locked for cloud_id, disk in disks if disk.retain}
+        ids = ids - {one.id for one in self.stored} | {one.id for one in leaving}
+        return [one for one in doomed if any(lies_in(disk_id, one.id) for disk_id in ids)]
+
+    def _guards_of(self, disks: Iterable[Resource]) -> set[str]:
+        theirs = {replace(one, type="terraform_data", name="retained").address for one in disks}
+        return theirs.intersection(self.guards)
 
     def _needless_detachments(self, is_doomed: Callable[[str], bool]) -> list[str]:
         """The attachments that would force off a disk which stays. Its VM's shutdown frees it."""

@@ -28,7 +28,6 @@ from provider_lib.terraform.written_root import WrittenRoot
 
 
 class GeneratedRoot(RootDriver):
-    project: Project
     manifest: Manifest
     identity: Identity
     kept: Sequence[str] = ()
@@ -67,6 +66,9 @@ class GeneratedRoot(RootDriver):
         calls = list(filter(None, (call.only(alive) for call in self._written)))
         news = f"Removing what failed attempts left in {self.name}."
         return self._propose(calls, _targets(modules), news)
+
+    def see_edited_state(self) -> None:
+        """Each proposal is planned afresh."""
 
     def _propose(self, calls: list[ModuleCall], flags: list[str], news: str) -> Proposal:
         def prepare() -> None:
@@ -189,8 +191,9 @@ def open_roots(
     check_deployment(project, manifest, written.values())
     drivers, identity = [], identity_of(project, deployment, written.values())
     for cloud, folder in folders.items():
-        drivers.append(driver := GeneratedRoot(folder.name, cloud, binary, folder, settings))
-        driver.project, driver.manifest, driver.identity = project, manifest, identity
+        driver = GeneratedRoot(project, folder.name, cloud, binary, folder, settings)
+        driver.manifest, driver.identity = manifest, identity
+        drivers.append(driver)
         if cloud in written:
             driver.kept = written[cloud].kept
             driver.workspace.prepare()

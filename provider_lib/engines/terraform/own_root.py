@@ -1,6 +1,6 @@
 """The `StackDriver` for a team's own HCL, where a failover is a change to the placements file."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from provider_lib.terraform.placing import Placer, Placing
 
 class OwnRoot(RootDriver):
     def __init__(self, project: Project, binary: str, folder: Path, settings: RunSettings) -> None:
-        super().__init__("the root module", None, binary, folder, settings)
+        super().__init__(project, "the root module", None, binary, folder, settings)
         self._placer = Placer(project, folder)
         self._saved: Settled | None = None
         """What the plan file holds, while that is a clean plan of the state as it is."""
@@ -29,7 +29,7 @@ class OwnRoot(RootDriver):
 
     def plan_to_refresh(self) -> Log:
         """A stale file must not keep a refresh from the machines. A preview tells of a refusal."""
-        log, _, placing = self._settle(RunOptions())
+        log, _, placing = self._settle(RunOptions(only_looks=True))
         return Log(log.interrupted) if placing and placing.plan.refusals else log
 
     def deployment_scopes(self) -> list[str]:
@@ -43,7 +43,7 @@ class OwnRoot(RootDriver):
         log, _, placing = self._settle(work.options, self.replacing(work))
         if placing is None:
             return Proposal(self.outcome_of(log, self.keys), lambda _: Outcome())
-        planned = self._planned(placing)
+        planned, log = self._planned(placing), self._past_guards(log, work.options.carried)
         if refused := {key: one for key, one in planned.items() if one.refusal}:
             self._failed.update(refused)
             return Proposal(Outcome(refused), lambda _: Outcome())
@@ -72,6 +72,10 @@ class OwnRoot(RootDriver):
 
         preview = replace(proposal.preview, planned=planned, warnings=tuple(placing.warnings))
         return Proposal(preview, carry_out)
+
+    def see_edited_state(self) -> None:
+        self._saved = None
+        self._placer.see_state(self.stored)
 
     def removal_of(self, addresses: Set[str]) -> Proposal | None:
         self._saved = None
@@ -111,6 +115,13 @@ class OwnRoot(RootDriver):
         if variables := settled.shown.get("variables"):
             self.variables = {name: it["value"] for name, it in variables.items() if "value" in it}
         return settled
+
+    def _past_guards(self, log: Log, carried: Collection[str]) -> Log:
+        """A carry is previewed before it releases the disks, and their guards with them."""
+        disks = (disk for one in self.machines if one.key in carried for disk in one.disks)
+        guards = self._guards_of(disks)
+        errors = [one for one in log.errors if guards.isdisjoint(one[1].split())]
+        return replace(log, errors=errors)
 
     def _planned(self, placing: Placing) -> dict[str, PlannedChange]:
         """Until a `moved` block is applied, the state knows a machine by its former address."""

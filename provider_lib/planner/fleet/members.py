@@ -14,6 +14,7 @@ from provider_lib.catalog.accelerators import vendor_of
 from provider_lib.changes.compare import compare
 from provider_lib.errors import NoPlacementError
 from provider_lib.placement import Placement
+from provider_lib.planner.carrying import cannot_be_carried
 from provider_lib.planner.decisions import Decision
 from provider_lib.planner.fleet.fabric import with_fabric
 from provider_lib.planner.fleet.substitutes import about_as_fast, holds_as_much, same_type
@@ -129,6 +130,8 @@ class Members:
         return history._replace(entry=None) if is_left_behind else history
 
     def _has_a_place(self, number: int, history: History) -> bool:
+        if member_key(self.key, number) in self.session.run_options.carried:
+            return True
         if history.current is None:
             entry, search = history.entry, self._search_for(number)
             if self.session.run_options.frozen:
@@ -143,6 +146,8 @@ class Members:
 
     def _keep(self, number: int, history: History) -> Decision:
         key, search = member_key(self.key, number), self._search_for(number)
+        if self.fleet.cluster and key in self.session.run_options.carried:
+            raise cannot_be_carried(f"{name_of(key)} is in a cluster, whose members share a zone.")
         self.session.release([key])
         only_as_sized = same_type(
             self._kind_of(number).sized, "The fleet is sized on another type."

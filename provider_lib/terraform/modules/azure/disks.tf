@@ -20,8 +20,8 @@ resource "azurerm_managed_disk" "disk" {
   depends_on = [azurerm_linux_virtual_machine.vm]
 
   lifecycle {
-    # Another snapshot, or none, would be a new disk.
-    ignore_changes = [create_option, source_resource_id]
+    # Another snapshot, or none, would be a new disk. So would a name, which a copy may have of its own.
+    ignore_changes = [create_option, source_resource_id, name]
   }
 }
 
