@@ -183,7 +183,7 @@ class ModuleMachine:
     def lacking_disks(self) -> Placement | None:
         """What it was last sent, if the state lacks one of the data disks of that."""
         sent = self.planned["placement"]
-        own = sum(not disk["id"] for disk in sent["data_disks"])
+        own = sum(not disk.get("id") for disk in sent["data_disks"])
         is_lacking = self.number != GROUP and len(self.disks) < own
         return Placement.from_dict(sent) if is_lacking else None
 
