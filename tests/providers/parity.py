@@ -10,7 +10,8 @@ from tests.providers.plain import label_of_lookup
 from tests.terraform.batch import REGIONS
 from tests.terraform.harness import GCP_PROJECT
 
-_DIGEST = re.compile(r"-[0-9a-f]{8}\b")
+_DIGEST = re.compile(r"-[0-9a-f]{8}\b|^[0-9a-f]{12}(?=-)")
+_HAS_A_DIGEST = "name|tag|placementgroup|vmfit-owner"
 # By role, where azurerm's names differ from Azure's own. Paths are as `_leaves` gives them.
 _VM_ON_AZURE = {
     "hardwareprofile.vmsize": "size",
@@ -240,7 +241,7 @@ def _leaves(value):
             text = str(part).lower() if isinstance(part, bool) else str(part).removesuffix(".0")
             # A name's digest is of its project and stack, which Terraform does not have.
             found[".".join(path)].append(
-                _DIGEST.sub("", text) if re.search("name|tag|placementgroup", path[-1]) else text
+                _DIGEST.sub("", text) if re.search(_HAS_A_DIGEST, path[-1]) else text
             )
 
     visit([], value, is_free=False)

@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+import requests
 
 from provider_lib.clouds import boot
 from tests.releases.allowed import Change, not_allowed
@@ -82,11 +83,28 @@ def test_own_hcl_plans_no_change_once_it_is_locked(project, environment, release
     assert_no_change(release, project.folder, environment)
     if cloud == "gcp":  # The pins are alike on every cloud, and this provider is the quickest.
         root = Terraform(project.folder, environment)
+        put_its_disks_in_the_cloud(root)
         root.apply("saved.tfplan")
         assert root.changes("-refresh=false") == {}
         state = (project.folder / "terraform.tfstate").read_text()
         assert "hashicorp/external" not in state and '"access_token":' not in state
         assert_new_user_data_brings_the_newest_script(root)
+
+
+def put_its_disks_in_the_cloud(root):
+    """The apply sets their labels."""
+    stored = json.loads((root.folder / "terraform.tfstate").read_bytes())["resources"]
+    held = (it for one in stored if one["type"] == "google_compute_disk" for it in one["instances"])
+    for disk in (one["attributes"] for one in held):
+        collection = disk["id"].rpartition("/")[0]
+        body = {
+            "name": disk["name"],
+            "type": f"{collection.removesuffix('disks')}diskTypes/{disk['type']}",
+            "sizeGb": str(disk["size"]),
+            "labels": disk["effective_labels"],
+        }
+        url = root.environment["GOOGLE_COMPUTE_CUSTOM_ENDPOINT"] + collection
+        requests.post(url, json=body, timeout=30).raise_for_status()
 
 
 def assert_new_user_data_brings_the_newest_script(root):
