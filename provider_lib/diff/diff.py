@@ -67,7 +67,13 @@ class Difference:
     @property
     def rise_usd(self) -> float | None:
         before, after = _usd_per_hour(self.before), _usd_per_hour(self.after)
-        return None if before is None or after is None else round(after - before, 6)
+        if before is not None and after is not None:
+            return round(after - before, 6)
+        if self.before and self.after and self.action in ("renamed", "updated", "restarted"):
+            # The VMs cost what they did, whatever that is, but a disk or an address may be new.
+            was, now = (side.placement.price.stopped().total for side in (self.before, self.after))
+            return round(((now or 0) - (was or 0)) * machines_in(self.after), 6)
+        return None
 
     def to_dict(self) -> dict[str, Any]:
         before, after, fleet = self.before, self.after, fleet_of(self.key)
@@ -102,10 +108,8 @@ class Diff:
     @property
     def rise_usd(self) -> float | None:
         """Known even where a machine that does not change has no price."""
-        same = ("renamed", "updated", "restarted")
-        repriced = (one for one in self.differences if one.action not in same)
         if None in (self.total_before_usd, self.total_after_usd):
-            return total_of([difference.rise_usd for difference in repriced])
+            return total_of([difference.rise_usd for difference in self.differences])
         return round((self.total_after_usd or 0) - (self.total_before_usd or 0), 6)
 
     def to_dict(self) -> dict[str, Any]:

@@ -129,17 +129,21 @@ def test_it_can_fail_a_pull_request(diff, edit, flags, code):
     ) == bool(code)
 
 
+UNPRICED = {"cloud": "gcp", "id": "r", "zone": "us-central1-b", "instance_type": "a4-highgpu-8g"}
+
+
 def test_an_unknown_price_is_never_taken_for_zero(diff):
-    reserved = {
-        "cloud": "gcp",
-        "id": "r",
-        "zone": "us-central1-b",
-        "instance_type": "a4-highgpu-8g",
-    }
-    old = {"r": {"reservation": reserved}}
+    old = {"r": {"reservation": UNPRICED}}
     assert diff({}, old, "--json").json["total_after"] is None
     assert "cannot be checked" in diff({}, old, "--max-price-increase", "99", code=1).stderr
     diff(old, old | {"vm": EAST}, "--max-price-increase", "1")
+
+
+@pytest.mark.parametrize("grown", ["reserved", "priced"])
+def test_an_unknown_price_does_not_hide_a_new_disk(diff, grown):
+    old = {"reserved": {"reservation": UNPRICED} | DATA, "priced": EAST | DATA}
+    new = old | {grown: old[grown] | {"data_disks": [*DATA["data_disks"], 16_000]}}
+    assert "over the +$1.00/h allowed" in diff(old, new, "--max-price-increase", "1", code=1).stderr
 
 
 def test_markdown_keeps_hostile_names_as_text(diff):
