@@ -74,17 +74,24 @@ class Destination:
         own = ["machines"]
         if self.deployment != DEFAULT_DEPLOYMENT:
             own = ["deployments", self.deployment, *own]
-        probed = self._parse(_inserted(self._text, own, {_PROBE: {}}), self.deployment)
+        probed = self._parse(self._inserted(self._text, own, {_PROBE: {}}), self.deployment)
         defaults = probed.machines[_PROBE].fields
         entries = {
             name: _shielded(adopted.fields, defaults) for name, adopted in adoption.machines.items()
         }
-        text = _inserted(self._text, own, entries)
+        text = self._inserted(self._text, own, entries)
         if self.deployment == DEFAULT_DEPLOYMENT:
             for other in probed.deployments[1:]:
-                text = _inserted(text, ["deployments", other, "machines"], dict.fromkeys(entries))
+                theirs = ["deployments", other, "machines"]
+                text = self._inserted(text, theirs, dict.fromkeys(entries))
         self._check(text, adoption)
         return text
+
+    def _inserted(self, text: str, path: Sequence[str], entries: Mapping[str, Any]) -> str:
+        try:
+            return _with_entries(text, path, entries)
+        except yaml.YAMLError as error:
+            raise _cannot_edit(self.path) from error
 
     def _check(self, text: str, adoption: Adoption) -> None:
         added = {name: MachineEntry.parse(each.fields) for name, each in adoption.machines.items()}
@@ -135,10 +142,10 @@ def _shielded(fields: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[st
     return shielded
 
 
-def _inserted(text: str, path: Sequence[str], entries: Mapping[str, Any]) -> str:
+def _with_entries(text: str, path: Sequence[str], entries: Mapping[str, Any]) -> str:
     """The document with more entries in the mapping at a path. Comments and layout stay."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    key, node, rest = None, yaml.compose(text, yaml.SafeLoader), list(path)
+    key, node, rest = None, _root_of(text), list(path)
     while rest and (pair := _pair(node, rest[0])):
         (key, node), rest = pair, rest[1:]
     for step in reversed(rest):
@@ -149,15 +156,26 @@ def _inserted(text: str, path: Sequence[str], entries: Mapping[str, Any]) -> str
         added = json.dumps(entries)[1:-1] + (", " if node.value else "")
     elif isinstance(node, yaml.MappingNode):
         indent = node.value[0][0].start_mark.column
-        start = end = _end_of_block(text, node, indent)
-        added = "\n" + _block(entries, indent)
+        start = end = _end_of_mapping(text, node, indent)
+        added = "\n" + _indented(entries, indent)
     elif key and node:  # An empty section, written as nothing, null or [].
         start, end = node.start_mark.index, _end_of_line(text, node.end_mark.index)
-        added = text[node.end_mark.index : end] + "\n" + _block(entries, key.start_mark.column + 2)
+        added = (
+            text[node.end_mark.index : end] + "\n" + _indented(entries, key.start_mark.column + 2)
+        )
     else:
         start = end = len(text)
-        added = ("\n" if text and not text.endswith("\n") else "") + _block(entries, 0) + "\n"
+        added = ("\n" if text and not text.endswith("\n") else "") + _indented(entries, 0) + "\n"
     return text[:start] + added.replace("\n", newline) + text[end:]
+
+
+def _root_of(text: str) -> yaml.Node | None:
+    """A manifest may have empty documents around it, and tabs, which only libyaml reads."""
+    try:
+        roots = list(yaml.compose_all(text, yaml.SafeLoader))
+    except yaml.YAMLError:
+        roots = list(yaml.compose_all(text.replace("\t", " "), yaml.SafeLoader))
+    return next((root for root in roots if isinstance(root, yaml.MappingNode)), None)
 
 
 def _pair(node: yaml.Node | None, name: str) -> tuple[yaml.Node, yaml.Node] | None:
@@ -166,7 +184,7 @@ def _pair(node: yaml.Node | None, name: str) -> tuple[yaml.Node, yaml.Node] | No
     return next(exact, None) or next((p for p in pairs if field_name(p[0].value) == name), None)
 
 
-def _end_of_block(text: str, node: yaml.Node, indent: int) -> int:
+def _end_of_mapping(text: str, node: yaml.Node, indent: int) -> int:
     """Where a mapping's last line ends. Its end mark lies past the comments that follow."""
     lines = text[: node.end_mark.index].split("\n")
     while re.fullmatch(rf"\s*| {{0,{indent}}}#.*", lines[-1]):
@@ -179,5 +197,5 @@ def _end_of_line(text: str, index: int) -> int:
     return len(text) if end < 0 else end - text[:end].endswith("\r")
 
 
-def _block(entries: Mapping[str, Any], indent: int) -> str:
+def _indented(entries: Mapping[str, Any], indent: int) -> str:
     return textwrap.indent(to_yaml(dict(entries)), " " * indent).rstrip("\n")

@@ -202,6 +202,9 @@ def test_names_never_collide_and_what_needs_no_adopting_is_skipped(project, vmfi
         "machines: []\n",
         "Machines:\r\n    web: &web {cpus: 2}\r\n    api: *web  # as web\r\n\r\n# the end\r\n",
         '{"machines": {"web": {"cpus": 2}}}',
+        '{\n\t"machines": {\n\t\t"web": {"cpus": 2}\n\t}\n}\n',
+        "machines:\n  web: {cpus: 2}\t# after a tab\n",
+        "---\nmachines:\n  web: {cpus: 2}\n---\n",
         "machines:\n  web:\n    user_data: |\n      #!/bin/sh\n      # the end\n",
         "machines:\n  web:\n    cpus: 2\n    labels:\nfleets: {}",
         "defaults: {spot: true, cpus: 64, labels: {a: b}, aws: {identity: x, image: ami-1}}\n",
@@ -209,11 +212,18 @@ def test_names_never_collide_and_what_needs_no_adopting_is_skipped(project, vmfi
 )
 def test_a_manifest_keeps_its_text_and_its_defaults_do_not_reach_the_vm(project, vmfit, text):
     (project.folder / "machines.yaml").write_bytes(text.encode())
-    before = vmfit("plan")["machines"] if yaml.safe_load(text) else {}
+    before = vmfit("plan")["machines"] if text[:1] not in "#" else {}
     adopted = vmfit("adopt", *write(project, aws=aws_instances()))["machines"]
     assert vmfit("plan")["machines"] == before | {"db": adopted["db"]["placement"]}
     after = iter(manifest_of(project))
     assert all(character in after for character in text.replace("[]", ""))
+
+
+def test_a_manifest_that_cannot_be_edited_is_left_as_it_is(project, vmfit):
+    text = "machines:\n  a: &twice {cpus: 2}\n  b: &twice {cpus: 4}\n"
+    project.write("machines.yaml", text)
+    assert "--dry-run" in vmfit("adopt", *write(project, aws=aws_instances()), code=2)["error"]
+    assert manifest_of(project) == text
 
 
 def test_a_vm_joins_one_deployment_alone(project, vmfit):
