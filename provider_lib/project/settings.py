@@ -6,6 +6,7 @@ from itertools import permutations
 from pathlib import Path
 
 from provider_lib.catalog import Catalog, default_catalog
+from provider_lib.catalog.folders import pinned_folder
 from provider_lib.errors import FieldPath, SpecError, did_you_mean, quoted
 from provider_lib.files import read_text
 from provider_lib.resolver import Context
@@ -19,7 +20,7 @@ CATALOG_NAME = "vmfit-catalog"
 
 def team_context(folder: Path) -> Context:
     """With the policy and catalog that the environment names, or else the nearest above."""
-    pinned = None if os.environ.get("VMFIT_CATALOG") else _nearest(folder, CATALOG_NAME)
+    pinned = None if pinned_folder() else _nearest(folder, CATALOG_NAME)
     catalog = Catalog(pinned) if pinned else default_catalog()
     path = policy_path(folder)
     return Context(catalog, path and parse_policy(read_text(path), str(path), catalog))
@@ -30,7 +31,9 @@ def policy_path(folder: Path) -> Path | None:
 
 
 def named_policy() -> Path | None:
-    return Path(named) if (named := os.environ.get("VMFIT_POLICY")) else None
+    named = os.environ.get("VMFIT_POLICY", "").strip()
+    # `Path.expanduser` would raise for a user that does not exist.
+    return Path(os.path.expanduser(named)) if named else None  # noqa: PTH111
 
 
 def parse_policy(text: str, source: str, catalog: Catalog) -> Policy:

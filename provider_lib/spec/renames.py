@@ -45,5 +45,5 @@ def check_former_name(
 def fleet_naming(name: str, fleets: Collection[str]) -> str | None:
     """The fleet whose members have names like this one."""
     fleet, _, number = name.rpartition("-")
-    is_numbered = number.isdecimal() and name == member_name(fleet, int(number))
-    return fleet if is_numbered and fleet in fleets else None
+    is_numbered = fleet in fleets and number.isdecimal() and len(number) < 10
+    return fleet if is_numbered and name == member_name(fleet, int(number)) else None

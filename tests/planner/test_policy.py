@@ -83,6 +83,14 @@ def test_the_environment_can_name_the_policy(plan, folder, monkeypatch):
     assert "Cannot read missing.yaml" in plan("", TWO_CLOUDS, code=2)
 
 
+def test_a_variable_is_read_without_its_spaces(plan, folder, monkeypatch):
+    monkeypatch.setenv("VMFIT_POLICY", " ")
+    assert plan("discounts: {gcp: 50%}", TWO_CLOUDS)["cloud"] == "gcp"
+    monkeypatch.setenv("HOME", str(folder.write("shared.yaml", "discounts: {gcp: 50%}").parent))
+    monkeypatch.setenv("VMFIT_POLICY", " ~/shared.yaml\n")
+    assert plan("", TWO_CLOUDS)["cloud"] == "gcp"
+
+
 def test_the_pages_example(folder):
     policy, manifest = blocks("docs/reference/policy.md", "yaml")[:2]
     folder.write("vmfit-policy.yaml", policy)

@@ -87,6 +87,11 @@ def test_a_rename_that_would_be_a_removal_is_refused(running, sections, message)
         world.plan(*sections)
 
 
+def test_a_former_name_may_end_in_any_number(folder):
+    folder.manifest(machines={"a": was("w-" + "9" * 5000)}, fleets={"w": POOL})
+    assert "a" in vmfit("plan", "--json").json["machines"]
+
+
 @pytest.mark.parametrize(
     ("sections", "message"),
     [
