@@ -20,8 +20,9 @@ from provider_lib.placement import disk_label
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.project.project import Project
 from provider_lib.store.keys import is_named, name_of
+from provider_lib.terraform.entry_changes import disks_deleted
 from provider_lib.terraform.folders import PLACEMENTS_NAME
-from provider_lib.terraform.placing import Edit, Placer, Placing, disks_deleted
+from provider_lib.terraform.placing import Edit, Placer, Placing
 
 
 def lock_root(

@@ -14,9 +14,9 @@ from provider_lib.spec.access import MOST_KEYS, MOST_RULES
 from provider_lib.spec.image_ids import IMAGE_FORMS
 from provider_lib.spec.policy import SHORTEST_CLOSED_PREFIX, Policy
 from provider_lib.terraform.module_settings import GROUP, ModuleSettings, settings_by_number
+from provider_lib.terraform.pins import StatePin
 from provider_lib.terraform.placements_file import Entry, Pin
 from provider_lib.terraform.question import STAND_INS, Question
-from provider_lib.terraform.state import StatePin
 
 
 def entry_for(

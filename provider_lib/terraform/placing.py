@@ -1,6 +1,5 @@
 """Decides the entries of a team's own root, from what its plans show of its modules and state."""
 
-import re
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,38 +8,30 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from provider_lib.changes.change import Change
-from provider_lib.changes.compare import Deployed, compare
-from provider_lib.clouds import cloud_named
 from provider_lib.errors import SpecError, quoted
 from provider_lib.files import write_atomically
-from provider_lib.placement import Placement
 from provider_lib.planner.plan import Plan, plan_manifest
 from provider_lib.planner.planner import Planner
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.planner.session import MEND_THE_LOCK
 from provider_lib.project.claim import new_id
 from provider_lib.project.project import Project
-from provider_lib.spec.entries import FleetEntry, MachineEntry, named_fields
-from provider_lib.spec.limits import Limits
-from provider_lib.spec.manifest import DEFAULT_DEPLOYMENT, Manifest, parse_limits
+from provider_lib.spec.manifest import DEFAULT_DEPLOYMENT, Manifest
 from provider_lib.spec.policy import Policy
 from provider_lib.state.observed import Observed, State
 from provider_lib.store.lock import Locked, LockedFleet, entry_from_dict
 from provider_lib.terraform.entries import entry_for
+from provider_lib.terraform.entry_changes import changes_of
+from provider_lib.terraform.first_release import fleets_of_first_release
 from provider_lib.terraform.folders import PLACEMENTS_NAME
-from provider_lib.terraform.module_settings import GROUP, deployment_scope
+from provider_lib.terraform.module_settings import deployment_scope
+from provider_lib.terraform.pins import StatePin, pins_in
 from provider_lib.terraform.placements_file import Entry, Placements
 from provider_lib.terraform.question import Question, questions_in
 from provider_lib.terraform.resizable import move_warnings
-from provider_lib.terraform.state import (
-    ModuleMachine,
-    Resource,
-    StatePin,
-    fleets_of_first_release,
-    module_machines_in,
-    pins_in,
-    shown_resources,
-)
+from provider_lib.terraform.resources import Resource, shown_resources
+from provider_lib.terraform.root_manifest import manifest_of
+from provider_lib.terraform.state import ModuleMachine, module_machines_in
 
 
 class Slot(NamedTuple):
@@ -89,13 +80,6 @@ class Placing:
                 write_atomically(path, edited.to_text())
 
 
-class _Modules(Manifest):
-    """A root's module calls, as the planner takes them."""
-
-    def locate(self, error: SpecError, name: str | None = None) -> SpecError:
-        return SpecError(f"module.{name}: {error}") if name else error.under("limits")
-
-
 class Placer:
     """A module shows its question only once those that it depends on are placed.
 
@@ -138,7 +122,7 @@ class Placer:
             if machine.is_anchored and machine.key not in gone:
                 anchored[machine.module].append(machine)
         policy = self._project.policy or Policy()
-        manifest = self._manifest(anchored, policy)
+        manifest = manifest_of(self.questions, anchored, self._project, self._folder)
         workspace = next((slot.workspace for slot in slots.values()), DEFAULT_DEPLOYMENT)
         planner = Planner(
             self._project.context(),
@@ -170,7 +154,7 @@ class Placer:
             warnings += (f"{name}: {note}" for note in entry.settings["notes"])
             warnings += move_warnings(question.cloud, question.module, old, entry)
             if entry != old:
-                changes = _changes(anchored[question.module], entry, name)
+                changes = changes_of(anchored[question.module], entry, name)
                 edits.append(Edit(slots[name], name, old, entry, changes))
         edits += self._removals(slots.values())
         files = {
@@ -239,38 +223,6 @@ class Placer:
         shared = self.deployment_scopes(question.workspace, taken)[0]
         return f"{shared}#{self._scopes[question.name]}", question.asked["name"].strip()
 
-    def _manifest(self, anchored: Mapping[str, list[ModuleMachine]], policy: Policy) -> Manifest:
-        labels = dict.fromkeys(policy.required_labels, "checked by the module")
-        machines: dict[str, MachineEntry] = {}
-        fleets: dict[str, FleetEntry] = {}
-        for name, question in self.questions.items():
-            region = next((one.placement.region for one in anchored.get(question.module, ())), None)
-            try:
-                entry = question.entry(region, labels)
-                _check_zone_ids(entry, question, self._project)
-            except SpecError as error:
-                raise SpecError(f"{question.module}: {error}") from None
-            if isinstance(entry, FleetEntry):
-                fleets[name] = entry
-            else:
-                machines[name] = entry
-        deployments = DEFAULT_DEPLOYMENT, (DEFAULT_DEPLOYMENT,)
-        return _Modules(machines, fleets, self._limits(), *deployments, cast(Any, None), [])
-
-    def _limits(self) -> Limits:
-        giving = [question for question in self.questions.values() if "limits" in question.asked]
-        for other in giving:
-            if other.asked["limits"] != giving[0].asked["limits"]:
-                raise SpecError(
-                    f"{giving[0].module} and {other.module} give different limits, which bind the "
-                    "whole root. Give the same, as from a local, or give them once."
-                )
-        try:
-            fields = named_fields(giving[0].asked["limits"], Limits.model_fields) if giving else {}
-            return parse_limits(str(self._folder / PLACEMENTS_NAME), fields)[0]
-        except SpecError as error:
-            raise SpecError(f"{giving[0].module}: {error.under('limits')}") from None
-
     def _locked(self, slots: Mapping[str, Slot]) -> Locked:
         locked = Locked()
         for name, slot in slots.items():
@@ -311,20 +263,6 @@ class Placer:
                     yield Edit(slot, pinned.get(slot, key).removeprefix("module."), entry, None, {})
 
 
-def _check_zone_ids(entry: MachineEntry | FleetEntry, question: Question, project: Project) -> None:
-    """Where zones have ids, a subnet that is keyed by anything else would never be used."""
-    cloud, known = question.cloud, project.catalog.cloud(question.cloud).regions
-    for name, region in entry.options.block(cloud).regions.items():
-        ids = known[name].zones if name in known else ()
-        for zone in sorted(region.zones() or ()):
-            if ids and re.fullmatch(rf"{name}[a-z]", zone):
-                raise SpecError(
-                    f"{zone} is a zone's name, which differs between accounts. Give each subnet by "
-                    f"its zone id, such as {ids[0]}, or list them in subnet_ids.",
-                    (cloud, "regions", name, region.network_field),
-                )
-
-
 def _less_nulled_disks(machine: ModuleMachine, question: Question | None) -> Observed:
     """A disk whose entry is now null is shown as another's, so no entry takes it or its slot."""
     observed, record = machine.observed(), machine.record
@@ -343,33 +281,3 @@ def _less_nulled_disks(machine: ModuleMachine, question: Question | None) -> Obs
         recorded=replace(machine.placement, data_disks=disks),
         disks=tuple(facts for facts in observed.disks if facts.disk.slot not in slots),
     )
-
-
-def _changes(anchored: list[ModuleMachine], entry: Entry, name: str) -> dict[str, Change]:
-    changes, group = {}, entry.locked(name).fleets.get(name)
-    for machine in anchored:
-        was = Deployed(machine.placement, group=machine.observed().group, has_vm=machine.runs)
-        if record := entry.records.get(machine.number):
-            placed = Placement.from_dict(record["placement"])
-            now = Deployed(placed, group=group if machine.number == GROUP else None)
-            changes[machine.key] = compare(was, now)
-        else:
-            lost = machine.placement.deletable_disks
-            changes[machine.key] = Change("updated", ("it is removed",), lost)
-    return changes
-
-
-def disks_deleted(
-    shown: Mapping[str, Any], machines: list[ModuleMachine]
-) -> Iterator[tuple[ModuleMachine, str]]:
-    """The address of each data disk whose data a saved plan deletes, with its machine."""
-    actions = {
-        one["address"]: one["change"]["actions"] for one in shown.get("resource_changes", ())
-    }
-    for machine in filter(lambda one: one.is_anchored, machines):
-        leaves = cloud_named(machine.placement.cloud).terraform.LEAVES_RETAINED_DISKS
-        for disk in machine.disks:
-            done = actions.get(disk.address, ())
-            is_left = leaves and done == ["delete"] and disk in machine.retained_disks
-            if "delete" in done and not is_left:
-                yield machine, disk.address

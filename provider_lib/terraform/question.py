@@ -14,8 +14,8 @@ from provider_lib.spec.machine import SPEC_FIELDS, MachineSpec
 from provider_lib.spec.options import OPTION_FIELDS, MachineOptions
 from provider_lib.terraform import FORMAT
 from provider_lib.terraform.interface import MODULE_CLOUDS
+from provider_lib.terraform.pins import from_line, is_ours
 from provider_lib.terraform.placements_file import Entry
-from provider_lib.terraform.state import from_line, is_ours
 
 GIVEN = "given"
 # These hold the place of references, which the module puts in. No cloud is sent them.

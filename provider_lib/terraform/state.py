@@ -1,13 +1,12 @@
 """What a Terraform state, or a plan, holds of our machines."""
 
-import base64
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.reach import Parts
@@ -15,123 +14,11 @@ from provider_lib.clouds.state import GroupFacts
 from provider_lib.placement import Disk, Placement
 from provider_lib.state.observed import Observed, observed_at
 from provider_lib.state.sent import Sent, sent_to
-from provider_lib.state.stack import Role
 from provider_lib.store.keys import member_key
+from provider_lib.terraform.first_release import RESOLVE_MODULE, records_of_first_release
 from provider_lib.terraform.module_settings import GROUP
-
-_RESOLVE = ".module.resolve"
-
-
-@dataclass(frozen=True)
-class Resource:
-    module: str
-    type: str
-    name: str
-    index: str | int | None
-    values: Mapping[str, Any]
-    tainted: bool = False
-    provider: str = ""
-    """Its provider's address. Only a stored state gives it."""
-
-    @property
-    def address(self) -> str:
-        index = "" if self.index is None else f"[{json.dumps(self.index, ensure_ascii=False)}]"
-        return ".".join(filter(None, (self.module, self.type, self.name))) + index
-
-    @property
-    def id(self) -> str:
-        return self.values.get("id") or self.address
-
-    @property
-    def birth(self) -> str:
-        fields = (name for cloud in CLOUDS for name in cloud_named(cloud).terraform.BIRTH_FIELDS)
-        return next(filter(None, map(self.values.get, fields)), "") if role_of(self.type) else ""
-
-    def is_terraform_data(self, name: str) -> bool:
-        return (self.type, self.name) == ("terraform_data", name)
-
-
-def stored_resources(state: Mapping[str, Any]) -> list[Resource]:
-    """From `state pull`, which starts no provider."""
-    return [
-        Resource(
-            resource.get("module", ""),
-            resource["type"],
-            resource["name"],
-            instance.get("index_key"),
-            _untyped(instance["attributes"], resource["type"]),
-            instance.get("status") == "tainted",
-            instance.get("provider") or resource.get("provider", ""),
-        )
-        for resource in state.get("resources", ())
-        for instance in resource["instances"]
-        if resource["mode"] == "managed" and "deposed" not in instance
-    ]
-
-
-def _untyped(values: Mapping[str, Any], resource_type: str) -> Mapping[str, Any]:
-    """The state keeps a value of no fixed type beside its type."""
-    if resource_type != "terraform_data":
-        return values
-    return {name: (values.get(name) or {}).get("value") for name in ("input", "triggers_replace")}
-
-
-def shown_resources(module: Mapping[str, Any]) -> Iterator[Resource]:
-    """From a module as `show -json` gives it."""
-    for one in module.get("resources", ()):
-        if one["mode"] == "managed" and "deposed_key" not in one:
-            names = module.get("address", ""), one["type"], one["name"], one.get("index")
-            yield Resource(*names, one.get("values", {}), one.get("tainted", False))
-    for child in module.get("child_modules", ()):
-        yield from shown_resources(child)
-
-
-@dataclass(frozen=True)
-class StatePin:
-    """A module's `terraform_data.pin`, which `common/pin.tf` explains."""
-
-    module: str
-    content: Mapping[str, Any]
-
-    @property
-    def turn(self) -> Literal["even", "odd"]:
-        return "even" if "first_even" in self.content else "odd"
-
-    @property
-    def id(self) -> str:
-        return self.content[f"first_{self.turn}"]
-
-    @property
-    def superseded(self) -> str:
-        return self.content["odd" if self.turn == "even" else "even"]["pin"]
-
-    @property
-    def records(self) -> dict[str, Any]:
-        return _by_number(self.content["records"])
-
-    @property
-    def question(self) -> dict[str, Any] | None:
-        return from_line(self.content["question"] or "null")
-
-
-def pins_in(resources: Iterable[Resource]) -> dict[str, StatePin]:
-    """By module. A team may have a terraform_data of that name too."""
-    pins = ((one.module, one.values["input"]) for one in resources if one.is_terraform_data("pin"))
-    return {module: StatePin(module, content) for module, content in pins if is_ours(content)}
-
-
-def is_ours(pinned: object) -> bool:
-    return isinstance(pinned, dict) and {"even", "odd", "records"} <= pinned.keys()
-
-
-def from_line(text: str) -> Any:
-    """The pin's JSON is in single quotes."""
-    return json.loads(text.replace("'", '"'))
-
-
-def _by_number(lines: Iterable[str]) -> dict[str, Any]:
-    split = (line.partition(" ") for line in lines)
-    return {n: from_line(record) for numbers, _, record in split for n in numbers.split(",")}
+from provider_lib.terraform.pins import pins_in, records_by_number
+from provider_lib.terraform.resources import Resource, role_of
 
 
 @dataclass(frozen=True)
@@ -245,19 +132,10 @@ class ModuleMachine:
         return replace(observed, vm=vm, group=GroupFacts(vm, *members, bounds))
 
 
-def role_of(resource_type: str) -> Role | None:
-    for rules in (cloud_named(cloud).terraform for cloud in CLOUDS):
-        if resource_type in (*rules.VM_TYPES, rules.GROUP_TYPE):
-            return "vm"
-        if resource_type == rules.DISK_TYPE:
-            return "disk"
-    return None
-
-
 def module_machines_in(resources: Iterable[Resource], *, by_address: bool) -> list[ModuleMachine]:
     modules: defaultdict[str, list[Resource]] = defaultdict(list)
     for resource in resources:
-        modules[resource.module.removesuffix(_RESOLVE)].append(resource)
+        modules[resource.module.removesuffix(RESOLVE_MODULE)].append(resource)
     return [machine for at, own in modules.items() for machine in _machines_of(at, own, by_address)]
 
 
@@ -298,7 +176,7 @@ def _number_in(index: str | int | None) -> str | None:
 
 def _records(own: list[Resource]) -> tuple[dict[str, Any], dict[str, Any]]:
     """By number, what a module last sent, and what it last recorded as running."""
-    planned, confirmed = _records_of_first_release(own)
+    planned, confirmed = records_of_first_release(own)
     for pin in pins_in(own).values():
         planned = {n: _with_image(record, pin.content) for n, record in pin.records.items()}
         holders = (
@@ -307,7 +185,7 @@ def _records(own: list[Resource]) -> tuple[dict[str, Any], dict[str, Any]]:
             if one.is_terraform_data("placement") or one.is_terraform_data("retained")
         )
         for content in (one.values["input"] or {} for one in holders):
-            for n, record in _by_number(content.get("records", ())).items():
+            for n, record in records_by_number(content.get("records", ())).items():
                 confirmed[n] = _with_image(record, content) | {"vm": content["vm"][n]}
     return planned, confirmed
 
@@ -315,33 +193,6 @@ def _records(own: list[Resource]) -> tuple[dict[str, Any], dict[str, Any]]:
 def _with_image(record: dict[str, Any], content: Mapping[str, Any]) -> dict[str, Any]:
     """In a team's own root the record has only the image's path."""
     return record | {"image": content.get("image") or record["image"]}
-
-
-def _records_of_first_release(own: list[Resource]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Release 0.1.0 kept a terraform_data for each, and a disk's slot was its position."""
-
-    def completed(record: dict[str, Any]) -> dict[str, Any]:
-        name, disks = record["fleet"] or record["name"], record["placement"]["data_disks"]
-        positions = [disk["slot"] for disk in disks]
-        return record | {"name": name, "first_name": name, "positions": positions}
-
-    planned = {
-        str(one.index): completed(json.loads(one.values["triggers_replace"])["record"])
-        for one in own
-        if one.is_terraform_data("sent") and one.module.endswith(_RESOLVE)
-    }
-    recorded = (one for one in own if one.is_terraform_data("placement") and one.index in planned)
-    return planned, {str(one.index): completed(one.values["input"]) for one in recorded}
-
-
-def fleets_of_first_release(resources: Iterable[Resource]) -> dict[str, Any]:
-    """By module, each fleet's entry as release 0.1.0 pinned it."""
-    answers = {
-        one.module.removesuffix(_RESOLVE): json.loads(base64.b64decode(one.values["input"]))
-        for one in resources
-        if one.is_terraform_data("answer") and one.module.endswith(_RESOLVE)
-    }
-    return {module: its["fleet_entry"] for module, its in answers.items() if its["fleet_entry"]}
 
 
 def keys_at(address: str, keys: Mapping[tuple[str, str], str]) -> tuple[str, ...]:

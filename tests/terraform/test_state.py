@@ -6,7 +6,8 @@ import pytest
 
 from provider_lib.terraform import MODULES
 from provider_lib.terraform.placements_file import Placements
-from provider_lib.terraform.state import Resource, module_machines_in
+from provider_lib.terraform.resources import Resource
+from provider_lib.terraform.state import module_machines_in
 
 VM = Resource("module.db", "aws_instance", "vm", "0", {"id": "i-1"})
 DISK = Resource("module.db", "aws_ebs_volume", "disk", "0/disk-0", {"id": "vol-1", "size": 100})

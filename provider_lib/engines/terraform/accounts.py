@@ -13,7 +13,7 @@ from provider_lib.errors import VmfitError
 from provider_lib.files import write_atomically
 from provider_lib.state.accounts import Holding, check_holdings, holding_of
 from provider_lib.state.stack import CloudResource
-from provider_lib.terraform.state import Resource
+from provider_lib.terraform.resources import Resource
 
 _FILE = "vmfit-accounts.tf.json"
 _NAME = "vmfit_accounts"

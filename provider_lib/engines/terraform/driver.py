@@ -26,14 +26,8 @@ from provider_lib.state.stack import CloudResource, StackState
 from provider_lib.store.keys import unit_of
 from provider_lib.store.locked_disk import lies_in
 from provider_lib.terraform.module_settings import GROUP
-from provider_lib.terraform.state import (
-    ModuleMachine,
-    Resource,
-    keys_at,
-    module_machines_in,
-    role_of,
-    shown_resources,
-)
+from provider_lib.terraform.resources import Resource, role_of, shown_resources
+from provider_lib.terraform.state import ModuleMachine, keys_at, module_machines_in
 
 Keys = Mapping[tuple[str, str], str]
 """The lock's keys, by module and number."""

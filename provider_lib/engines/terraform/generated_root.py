@@ -22,8 +22,9 @@ from provider_lib.terraform.folders import ROOT_FILE, ROOTS_FOLDER
 from provider_lib.terraform.module_call import ModuleCall, calls_of, label_of
 from provider_lib.terraform.module_settings import deployment_scope
 from provider_lib.terraform.renames import first_names_in_state
+from provider_lib.terraform.resources import role_of
 from provider_lib.terraform.root_identity import Identity, check_deployment, identity_of
-from provider_lib.terraform.state import ModuleMachine, role_of
+from provider_lib.terraform.state import ModuleMachine
 from provider_lib.terraform.written_root import WrittenRoot
 
 

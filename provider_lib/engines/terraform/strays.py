@@ -15,7 +15,8 @@ from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.names import digest
 from provider_lib.engines.terraform.workspace import Log, Workspace
 from provider_lib.errors import VmfitError
-from provider_lib.terraform.state import Resource, pins_in, stored_resources
+from provider_lib.terraform.pins import pins_in
+from provider_lib.terraform.resources import Resource, stored_resources
 
 _MODULE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 

@@ -13,7 +13,7 @@ from provider_lib.deploy.redaction import redact
 from provider_lib.engines.programs import Finished, find_program, run_to_its_end
 from provider_lib.errors import VmfitError
 from provider_lib.state.stack import SECRET
-from provider_lib.terraform.state import Resource, stored_resources
+from provider_lib.terraform.resources import Resource, stored_resources
 
 
 class Change(NamedTuple):
