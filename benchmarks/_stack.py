@@ -1,7 +1,9 @@
 """A project in a sandbox of its own, for `pulumi` and `vmfit` to be timed in."""
 
 import os
+import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -27,7 +29,18 @@ class Stack:
         command: list[str | Path] = ["pulumi", "--non-interactive", *arguments]
         return measured(command, self._sandboxed, self.folder).seconds
 
-    def vmfit_up(self) -> float:
-        """Seconds."""
-        script = 'vmfit up --yes --sandbox "$0" 2>&1'
-        return measured(["sh", "-c", script, self.sandbox.folder], self._env, self.folder).seconds
+    def vmfit_up(self) -> list[tuple[float, str]]:
+        """Each line that it prints and when, in seconds from its start. The last is its exit."""
+        command, start = ["vmfit", "up", "--yes", "--sandbox", "sandbox"], time.perf_counter()
+        with subprocess.Popen(
+            command,
+            env=self._env,
+            cwd=self.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as child:
+            lines = [(time.perf_counter() - start, line) for line in child.stdout or ()]
+        if child.returncode:
+            sys.exit("".join(["error: vmfit up failed.\n", *(line for _, line in lines)]))
+        return [*lines, (time.perf_counter() - start, "")]

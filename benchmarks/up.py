@@ -2,7 +2,7 @@
 
 Both sides run the project that `vmfit init` writes, on the real engine in the sandbox. A plain `up`
 is `pulumi up --yes --skip-preview`: with its usual preview it would take twice as long. A further
-attempt costs what stock-outs add to the whole command, divided by their number.
+attempt runs from the start of one `pulumi up` to the start of the next.
 """
 
 import json
@@ -10,7 +10,9 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from _stack import Stack
@@ -18,7 +20,7 @@ from _support import Figure, in_turns, report, times
 
 from provider_lib.sandbox import Fault
 
-ROUNDS, STOCK_OUTS = 3, 2
+ROUNDS, STOCK_OUTS = 5, 3
 PROGRAM = {
     "Pulumi.yaml": "name: bench\nruntime: python\n",
     "__main__.py": "from provider_lib.components.program import deploy_manifest\ndeploy_manifest()",
@@ -47,13 +49,18 @@ class Case:
         with self._afresh() as stack:
             return (stack.pulumi("preview") if self._has_gate else 0) + stack.pulumi(*UP)
 
-    def ours(self, stock_outs: int = 0) -> float:
+    def ours(self) -> float:
         with self._afresh() as stack:
-            if stock_outs:
-                stack.sandbox.inject(Fault("stockout", name="web-*", times=stock_outs))
-            seconds = stack.vmfit_up()
-            assert sum(bool(call.error) for call in stack.sandbox.calls()) == stock_outs
-            return seconds
+            return stack.vmfit_up()[-1][0]
+
+    def further_attempts(self, measure: str) -> Figure:
+        before = self.plain()
+        with self._afresh() as stack:
+            stack.sandbox.inject(Fault("stockout", name="web-vm-*", times=STOCK_OUTS))
+            starts = [at for at, line in stack.vmfit_up() if line.startswith("Deploying the stack")]
+        plain = mean([before, self.plain()])
+        attempts = [later - earlier for earlier, later in pairwise(starts)]
+        return times(measure, attempts, [plain] * STOCK_OUTS, at_most=1.3)
 
     @contextmanager
     def _afresh(self) -> Iterator[Stack]:
@@ -63,25 +70,19 @@ class Case:
         assert len(self._stack.sandbox.vms()) == self._count
 
 
-def compare(web: dict[str, Any], running: dict[str, Any], measure: str) -> tuple[Figure, Figure]:
-    with tempfile.TemporaryDirectory() as folder:
-        case = Case(Path(folder), web, running)
-        plain, clean, failing = in_turns(
-            ROUNDS, case.plain, case.ours, lambda: case.ours(STOCK_OUTS)
-        )
-    further = [(more - less) / STOCK_OUTS for more, less in zip(failing, clean, strict=True)]
-    return (
-        times("`vmfit up`, over plain `up`", clean, plain, at_most=1.3),
-        times(measure, further, plain, at_most=1.3),
-    )
-
-
 def main() -> None:
-    on_aws = {"cpus": 4, "clouds": "aws"}
-    first, further = compare(on_aws, {}, "each further attempt")
-    _, gated = compare(on_aws, {"db": on_aws}, "beside a running machine")
-    _, untidy = compare({"clouds": "gcp", "data_disks": [100]}, {}, "with a disk to remove")
-    report(first, further, gated, untidy)
+    on_aws, with_a_disk = {"cpus": 4, "clouds": "aws"}, {"clouds": "gcp", "data_disks": [100]}
+    with tempfile.TemporaryDirectory() as folder:
+        alone = Case(Path(folder, "alone"), on_aws, {})
+        gated = Case(Path(folder, "gated"), on_aws, {"db": on_aws})
+        untidy = Case(Path(folder, "untidy"), with_a_disk, {})
+        seconds = in_turns(ROUNDS, alone.ours, alone.plain)
+        report(
+            times("One machine, over plain `up`", *seconds, at_most=1.3),
+            alone.further_attempts("each further attempt"),
+            gated.further_attempts("with the gate"),
+            untidy.further_attempts("with a disk to remove"),
+        )
 
 
 if __name__ == "__main__":
