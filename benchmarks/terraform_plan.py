@@ -1,7 +1,7 @@
 """An empty OpenTofu plan of 50 machines, against the same resources in by_hand/.
 
-Give clouds as arguments to measure only those. The fakes answer with no network's delay, so the
-modules' share is larger here than on a real cloud.
+It measures GCP, or the clouds given as arguments: aws takes several minutes to set up. The fakes
+answer with no network's delay, so the modules' share is larger here than on a real cloud.
 """
 
 import json
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,8 @@ sys.path.insert(0, str(REPO))
 
 from tests.terraform.harness import MODULES, Terraform, loopback_clouds
 
-MACHINES, ROUNDS = 50, 3
+MACHINES, ROUNDS = 50, 2
+AT_ONCE = f"-parallelism={2 * MACHINES}"
 ZONES = {"aws": "use1-az1", "gcp": "us-central1-a"}
 WITH_VMFIT = """
 module "web" {{
@@ -57,23 +59,31 @@ def plan_seconds(root: Terraform) -> float:
     return time.perf_counter() - start
 
 
+def deployed(cloud: str, folder: Path, environment: dict[str, str]) -> list[Terraform]:
+    """With vmfit, and by hand. The providers mostly wait, so all is made at once."""
+    calls = WITH_VMFIT.format(cloud=cloud, zone=ZONES[cloud])
+    resources = (REPO / f"benchmarks/by_hand/{cloud}.tf").read_text(encoding="utf-8")
+    ours = written(folder / "vmfit", calls, environment)
+    theirs = written(folder / "by-hand", resources, environment)
+    with ThreadPoolExecutor() as pool:
+        by_hand = pool.submit(theirs.apply, AT_ONCE)
+        lock = ["vmfit", "lock", "--engine", "tofu"]
+        subprocess.run(lock, cwd=ours.folder, env=environment, stdout=sys.stderr, check=True)
+        ours.apply(AT_ONCE)
+    by_hand.result()
+    assert cloud_resources(ours) == cloud_resources(theirs)
+    return [ours, theirs]
+
+
 def figure_on(cloud: str) -> Figure:
     with (
         tempfile.TemporaryDirectory() as name,
         loopback_clouds(Path(name, "clouds"), checksums=True) as clouds,
     ):
-        calls = WITH_VMFIT.format(cloud=cloud, zone=ZONES[cloud])
-        resources = (REPO / f"benchmarks/by_hand/{cloud}.tf").read_text(encoding="utf-8")
-        ours = written(Path(name, "vmfit"), calls, clouds.environment)
-        theirs = written(Path(name, "by-hand"), resources, clouds.environment)
-        lock = ["vmfit", "lock", "--engine", "tofu"]
-        subprocess.run(lock, cwd=ours.folder, env=clouds.environment, stdout=sys.stderr, check=True)
-        ours.apply()
-        theirs.apply()
-        assert cloud_resources(ours) == cloud_resources(theirs)
-        seconds = in_turns(ROUNDS, partial(plan_seconds, ours), partial(plan_seconds, theirs))
+        roots = deployed(cloud, Path(name), clouds.environment)
+        seconds = in_turns(ROUNDS, *(partial(plan_seconds, root) for root in roots))
     return times(f"On {cloud}, over by hand", *seconds, at_most=1.2)
 
 
 if __name__ == "__main__":
-    report(*map(figure_on, sys.argv[1:] or ZONES))
+    report(*map(figure_on, sys.argv[1:] or ["gcp"]))

@@ -1,22 +1,6 @@
 """One spec to ranked placements. It reads only the catalog, and knows no cloud by name."""
 
-from provider_lib.resolver.context import Candidate, Context, Veto
-from provider_lib.resolver.describe_vm import describe
-from provider_lib.resolver.resize import refit
-from provider_lib.resolver.resolution import Refusal, Resolution, candidates, check_names, resolve
-from provider_lib.resolver.verdict import Verdict, satisfies
+import lazy_loader
 
-__all__ = [
-    "Candidate",
-    "Context",
-    "Refusal",
-    "Resolution",
-    "Verdict",
-    "Veto",
-    "candidates",
-    "check_names",
-    "describe",
-    "refit",
-    "resolve",
-    "satisfies",
-]
+# The names of __init__.pyi load on first use: `resolve` needs nothing of machines that run.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .context import Candidate as Candidate
+from .context import Context as Context
+from .context import Veto as Veto
+from .describe_vm import describe as describe
+from .resize import refit as refit
+from .resolution import Refusal as Refusal
+from .resolution import Resolution as Resolution
+from .resolution import candidates as candidates
+from .resolution import check_names as check_names
+from .resolution import resolve as resolve
+from .verdict import Verdict as Verdict
+from .verdict import satisfies as satisfies
