@@ -78,8 +78,9 @@ def doctor(folder: Path, environment: dict[str, str]) -> Usage:
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
     }
-    usage = measured([programs / "vmfit", "doctor", "--json"], environment, folder)
-    assert "unknown" not in {check["status"] for check in json.loads(usage.stdout)["checks"]}
+    usage = measured([programs / "vmfit", "doctor", "--json", "--deadline=5m"], environment, folder)
+    unanswered = [one for one in json.loads(usage.stdout)["checks"] if one["status"] == "unknown"]
+    assert not unanswered, unanswered[0]
     return usage
 
 
