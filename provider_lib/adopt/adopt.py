@@ -17,8 +17,7 @@ from provider_lib.planner.adopted import vm_identity
 from provider_lib.planner.adopted_options import digests_of
 from provider_lib.planner.planner import Planner
 from provider_lib.resolver import Context, satisfies
-from provider_lib.spec.entries import MachineEntry
-from provider_lib.spec.manifest import MOST_NAME_LENGTH
+from provider_lib.spec.entries import MOST_NAME_LENGTH, MachineEntry
 from provider_lib.state.observed import Observed, State
 from provider_lib.state.reconcile import reconcile
 from provider_lib.store.lock import Locked, LockedMachine

@@ -40,7 +40,7 @@ class Destination:
 
     @property
     def is_program(self) -> bool:
-        return bool(self.project.pulumi_file and not self.project.manifest_path)
+        return self.project.is_program
 
     @property
     def path(self) -> Path:
@@ -49,7 +49,7 @@ class Destination:
     def taken_names(self) -> set[str]:
         if self.is_program:
             return set()
-        return {name for each in self._manifests for name in (*each.machines, *each.fleets)}
+        return {name for each in self._manifests for name in each.names}
 
     def adopted_ids(self) -> dict[str, str]:
         return {

@@ -11,6 +11,7 @@ from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.errors import SpecError, did_you_mean, quoted
 from provider_lib.spec.accelerators import ANY
 from provider_lib.spec.limits import Quota
+from provider_lib.spec.policy import ANY_REGION
 
 
 def covers_place(quota: Quota, catalog: Catalog, cloud: str, region: str | None) -> bool:
@@ -93,7 +94,7 @@ def names_in(catalog: Catalog) -> Names:
 
 def _region_names(catalog: Catalog, cloud: str, region: str) -> tuple[str, ...]:
     listed = catalog.cloud(cloud).regions.get(region)
-    return (region, ANY, *(listed.geographies if listed else ()))
+    return (region, ANY_REGION, *(listed.geographies if listed else ()))
 
 
 def _matches(pattern: str, names: tuple[str, ...]) -> bool:

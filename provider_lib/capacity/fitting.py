@@ -15,6 +15,7 @@ from provider_lib.capacity.units import DEVICE, FreeSpace, Pattern, Size, machin
 from provider_lib.capacity.vectors import Vector
 from provider_lib.catalog.accelerators import usable_memory_gib
 from provider_lib.catalog.model import MachineType
+from provider_lib.errors import some_of
 from provider_lib.placement import Placement
 from provider_lib.spec.fleet import MOST_MACHINES, FleetSpec
 from provider_lib.spec.quantities import as_number, parse_quantity
@@ -329,5 +330,5 @@ def _needs(replica: Replica) -> str:
         (replica.accelerator_memory / GIB, "GiB on a device"),
         (replica.ephemeral_storage / GIB, "GiB of the boot disk, which disk_size sets"),
     )
-    *others, last = (f"{float(amount):g} {unit}" for amount, unit in amounts if amount)
-    return " and ".join(filter(None, [", ".join(others), last]))
+    words = [f"{float(amount):g} {unit}" for amount, unit in amounts if amount]
+    return some_of(words, len(words))

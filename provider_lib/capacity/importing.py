@@ -11,6 +11,7 @@ from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.quotas import Listed
 from provider_lib.errors import SpecError
 from provider_lib.placement import Placement
+from provider_lib.resolver.names import is_glob
 from provider_lib.spec.documents import Document
 from provider_lib.spec.limits import Limits, Quota
 
@@ -83,7 +84,7 @@ def _quota(cloud: str, listed: Listed, region: str | None, names: Names) -> Quot
         return None
     if not (listed.region or region):
         raise SpecError("it does not say which region it is for. Add --region.")
-    if set("*?[") & set(listed.region or region or ""):
+    if is_glob(listed.region or region or ""):
         raise SpecError("a listing is for one region. Give its name, not a glob.")
     left = listed.limit
     fields: dict[str, Any] = {

@@ -60,8 +60,7 @@ def read_revision(path: Path) -> Revision:
     text = read_text(path, MOST_STORED_BYTES)
     if _is_lock(path, text):
         locks = Lock.parse(text, str(path)).deployments
-        around = find_project(path.parent)
-        is_of_a_program = bool(around.pulumi_file and not around.manifest_path)
+        is_of_a_program = find_project(path.parent).is_program
         return Revision(project.context(), locks, is_of_a_program=is_of_a_program)
     return Revision(project.context(), project.lock.deployments(), text, str(path))
 

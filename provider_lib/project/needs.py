@@ -86,27 +86,27 @@ def _way_of(placed: Placement) -> tuple[str, set[str]]:
 def _add(
     needs: Needs, features: set[str], options: MachineOptions, cloud: str, context: Context
 ) -> None:
-    block = options.block(cloud)
+    section = options.block(cloud)
 
     def everywhere(field: str) -> list[str | None]:
-        return [options.own(field, cloud, region) for region in block.regions or [""]]
+        return [options.own(field, cloud, region) for region in section.regions or [""]]
 
     used = {
         "ssh-key": options.ssh_public_key,
         "static-ip": options.static_ip,
         "ports": is_given(options.ports),
-        "public-ip": options.has_public_ip or "ip" in block.adopted,
-        "own-subnet" if block.regions else "default-network": True,
+        "public-ip": options.has_public_ip or "ip" in section.adopted,
+        "own-subnet" if section.regions else "default-network": True,
         "new-firewall": not all(everywhere("security_groups")),
         "new-resource-group": not all(everywhere("resource_group")),
-        "identity": block.identity,
+        "identity": section.identity,
         "own-image": any(everywhere("image"))
         or (context.policy and cloud in context.policy.images),
         "disk-key": any(everywhere("disk_key")),
-        "extra": block.extra,
+        "extra": section.extra,
     }
     needs.entries.add(frozenset(features | _those(used)))
-    needs.identities.update(filter(None, [block.identity]))
+    needs.identities.update(filter(None, [section.identity]))
     needs.disk_keys.update(filter(None, everywhere("disk_key")))
 
 

@@ -55,6 +55,11 @@ class Project:
             raise SpecError(f"{self.pulumi_file} has no `name`. Give the project one.")
         return str(settings["name"])
 
+    @property
+    def is_program(self) -> bool:
+        """A team's own Pulumi program, which has no manifest."""
+        return bool(self.pulumi_file and not self.manifest_path)
+
     def locked_name(self) -> str | None:
         return next(filter(None, (it.project for it in self.lock.own_deployments().values())), None)
 

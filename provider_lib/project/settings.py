@@ -11,7 +11,7 @@ from provider_lib.errors import FieldPath, SpecError, did_you_mean, quoted
 from provider_lib.files import read_text
 from provider_lib.resolver import Context
 from provider_lib.resolver.locations import regions_matching
-from provider_lib.resolver.names import check_cloud, find_type
+from provider_lib.resolver.names import check_cloud, find_type, is_glob
 from provider_lib.spec.policy import ANY_REGION, Policy
 
 POLICY_NAMES = ("vmfit-policy.yaml", "vmfit-policy.yml")
@@ -65,7 +65,7 @@ def _check_names(policy: Policy, catalog: Catalog) -> None:
         check_cloud(cloud, ("allowed_clouds",))
     for name in policy.barred_types:
         # A glob may be meant for types still to come.
-        if not set(name) & set("*?["):
+        if not is_glob(name):
             find_type(catalog, name, ("barred_types",))
     for cloud, images in policy.images.items():
         regions = catalog.cloud(check_cloud(cloud, ("images", cloud))).regions

@@ -12,13 +12,11 @@ from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.rules import FleetAsk
 from provider_lib.errors import FieldPath, SpecError, did_you_mean, quoted
 from provider_lib.resolver.context import Context
-from provider_lib.resolver.names import check_cloud, find_type, one_of
+from provider_lib.resolver.names import check_cloud, find_type, is_glob, one_of
 from provider_lib.resolver.snapshots import Snapshot, snapshots_of
 from provider_lib.spec.disks import DataDisk
 from provider_lib.spec.machine import MachineSpec, Reservation
-from provider_lib.spec.policy import Policy
-
-_GLOB_MARKS = frozenset("*?[")
+from provider_lib.spec.policy import ANY_REGION, Policy
 
 # None allows every zone. None among the zones allows a VM that has no zone.
 Zones = frozenset[str | None] | None
@@ -159,16 +157,16 @@ def regions_matching(catalog: Catalog, word: str, path: FieldPath) -> dict[str, 
 
 
 def is_match(word: str, region: Region) -> bool:
-    if word in ("any", region.name) or word in region.geographies:
+    if word in (ANY_REGION, region.name) or word in region.geographies:
         return True
-    if _GLOB_MARKS.isdisjoint(word):
+    if not is_glob(word):
         return is_in_place(word, region)
     return fnmatchcase(region.name, word)
 
 
 def included_and_excluded(regions: tuple[str, ...]) -> tuple[list[str], list[str]]:
     included = [word for word in regions if not word.startswith("!")]
-    return included or ["any"], [word[1:].strip() for word in regions if word.startswith("!")]
+    return included or [ANY_REGION], [word[1:].strip() for word in regions if word.startswith("!")]
 
 
 def _both(one: Zones, other: Zones) -> Zones:

@@ -61,5 +61,9 @@ def accelerator_name(machine: MachineType, rules: CloudRules) -> str | None:
     return machine.accelerator
 
 
+def is_glob(word: str) -> bool:
+    return any(mark in word for mark in "*?[")
+
+
 def one_of(words: Sequence[str], most: int = 6, joiner: str = "or") -> str:
     return some_of(words, most, joiner)

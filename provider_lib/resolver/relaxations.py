@@ -17,7 +17,7 @@ from provider_lib.resolver.index import index_of
 from provider_lib.resolver.names import accelerator_name, find_accelerator
 from provider_lib.resolver.query import Query
 from provider_lib.resolver.rejections import Blocker
-from provider_lib.spec.accelerators import ANY
+from provider_lib.spec.accelerators import ANY, ANY_GPU
 from provider_lib.spec.amounts import Range, plain
 
 Change = Mapping[str, Any]
@@ -271,7 +271,7 @@ def _other_accelerator(query: Query, least: Decimal) -> Ways:
     def settle(placed: Placement) -> Change:
         return {"accelerators": str(placed.accelerator), **kept_memory}
 
-    kind = f"{ANY}-gpu:{plain(least)}+"
+    kind = f"{ANY_GPU}:{plain(least)}+"
     return [Relaxation({"accelerators": kind, **floor}, settle) for floor in (*floors, {})]
 
 

@@ -29,6 +29,7 @@ from provider_lib.resolver.resolution import SpecLike, check_names
 from provider_lib.resolver.snapshots import snapshots_of
 from provider_lib.resolver.type_facts import machine_of
 from provider_lib.spec.machine import MachineSpec
+from provider_lib.spec.policy import ANY_REGION
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def place_shortfalls(placement: Placement, spec: MachineSpec, context: Context) 
     if spec.zones and zone not in spec.zones:
         yield f"zones is {one_of(spec.zones)}, but the machine is in {zone or 'no zone'}."
     if policy := context.policy:
-        if is_among(policy.barred_regions) or not is_among(policy.allowed_regions or ["any"]):
+        if is_among(policy.barred_regions) or not is_among(policy.allowed_regions or [ANY_REGION]):
             yield f"The policy bars {name}."
         yield from filter(None, [cloud_barred_by(policy, cloud)])
     if context.places is not None and (listed := context.places.get(cloud, {})) is not None:

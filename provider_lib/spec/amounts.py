@@ -13,8 +13,8 @@ from provider_lib.spec.form import as_text
 
 MOST_VCPUS = 4_096
 MOST_MEMORY_GIB = 65_536
-# Far above any real amount, and small enough for every later sum to stay exact.
 _CAPABILITY_WITHOUT_ITS_DOT = 30
+# Far above any real amount, and small enough for every later sum to stay exact.
 MOST_OF_ANYTHING = 10**12
 
 Units = Mapping[str, Decimal]

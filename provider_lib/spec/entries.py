@@ -7,7 +7,7 @@ from typing import Any, Self
 from provider_lib.errors import SpecError, quoted
 from provider_lib.spec import renames
 from provider_lib.spec.fleet import FLEET_FIELDS, FleetSpec
-from provider_lib.spec.form import field_hint, field_name, require_plain
+from provider_lib.spec.form import field_hint, fields_among
 from provider_lib.spec.image_ids import check_images
 from provider_lib.spec.machine import SPEC_FIELDS, MachineSpec
 from provider_lib.spec.options import OPTION_FIELDS, MachineOptions
@@ -15,8 +15,6 @@ from provider_lib.spec.options import OPTION_FIELDS, MachineOptions
 MACHINE_ENTRY_FIELDS = SPEC_FIELDS | OPTION_FIELDS
 FLEET_ENTRY_FIELDS = MACHINE_ENTRY_FIELDS | FLEET_FIELDS
 MOST_NAME_LENGTH = 200
-
-_SYNONYMS = {**MachineSpec.synonyms, **MachineOptions.synonyms}
 
 
 @dataclass(frozen=True)
@@ -57,19 +55,7 @@ def check_entry_name(name: str) -> None:
 
 
 def named_fields(value: object, known: Collection[str]) -> dict[str, Any]:
-    """A mapping under the fields' own names, its empty entries kept."""
-    require_plain(value)
-    if not isinstance(value, Mapping):
-        raise SpecError(f"{quoted(value)} is not a mapping. Give it as fields and values.")
-    fields: dict[str, Any] = {}
-    for key, entry in value.items():
-        name = key if key in known else _SYNONYMS.get(field_name(key), field_name(key))
-        if name not in known:
-            raise SpecError(f"unknown field {quoted(key)}.{_hint(name, known)}", (str(key)[:80],))
-        if name in fields:
-            raise SpecError(f"given twice, once as {quoted(key)}. Keep one.", (name,))
-        fields[name] = entry
-    return fields
+    return fields_among(value, known, {}, _hint)
 
 
 def _hint(name: str, known: Collection[str]) -> str:

@@ -1,7 +1,7 @@
 """The base of every model that people type: forgiving about form, exact about meaning."""
 
 import re
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Self
 
@@ -98,6 +98,46 @@ def as_words(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, words)))
 
 
+def keyed(value: object, tidy_key: Callable[[object], str] = as_word) -> dict[str, Any]:
+    """A mapping whose keys are not fields, such as regions or labels."""
+    require_plain(value)
+    if not isinstance(value, Mapping):
+        raise SpecError(f"{quoted(value)} is not a mapping. Give it as names and values.")
+    entries: dict[str, Any] = {}
+    for key, entry in value.items():
+        if (name := tidy_key(key)) in entries:
+            raise SpecError(f"{quoted(name)} is given twice. Keep one.")
+        entries[name] = entry
+    return entries
+
+
+def filled(value: object) -> dict[str, Any]:
+    """As `keyed`, less the empty entries."""
+    return {key: entry for key, entry in keyed(value).items() if not is_blank(entry)}
+
+
+def fields_among(
+    value: object,
+    known: Collection[str],
+    synonyms: Mapping[str, str],
+    hint: Callable[[str, Collection[str]], str],
+) -> dict[str, Any]:
+    """A mapping under the fields' own names, its empty entries kept."""
+    require_plain(value)
+    if not isinstance(value, Mapping):
+        raise SpecError(f"{quoted(value)} is not a mapping. Give it as fields and values.")
+    fields: dict[str, Any] = {}
+    for key, entry in value.items():
+        name = key if key in known else field_name(key)
+        name = synonyms.get(name, name)
+        if name not in known:
+            raise SpecError(f"unknown field {quoted(key)}.{hint(name, known)}", (name[:80],))
+        if name in fields:
+            raise SpecError(f"given twice, once as {quoted(key)}. Keep one.", (name,))
+        fields[name] = entry
+    return fields
+
+
 Text = Annotated[str, BeforeValidator(as_text)]
 Word = Annotated[str, BeforeValidator(as_word)]
 Words = Annotated[tuple[str, ...], BeforeValidator(as_words)]
@@ -132,22 +172,7 @@ class Form(BaseModel):
 
     @classmethod
     def known_fields(cls, value: object) -> dict[str, Any]:
-        """A mapping under this model's own field names, its empty entries kept."""
-        require_plain(value)
-        if not isinstance(value, Mapping):
-            raise SpecError(f"{quoted(value)} is not a mapping. Give it as fields and values.")
-        known = cls.__pydantic_fields__
-        fields: dict[str, Any] = {}
-        for key, entry in value.items():
-            name = key if key in known else field_name(key)
-            name = cls.synonyms.get(name, name)
-            if name not in known:
-                hint = field_hint(name, known)
-                raise SpecError(f"unknown field {quoted(key)}.{hint}", (name[:80],))
-            if name in fields:
-                raise SpecError(f"given twice, once as {quoted(key)}. Keep one.", (name,))
-            fields[name] = entry
-        return fields
+        return fields_among(value, cls.__pydantic_fields__, cls.synonyms, field_hint)
 
     @classmethod
     def expand(cls, value: object) -> object:

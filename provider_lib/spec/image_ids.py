@@ -23,9 +23,9 @@ IMAGE_FORMS = {
 
 
 def check_images(options: MachineOptions) -> None:
-    for cloud, block in options.blocks().items():
-        images = {("image",): block.image}
-        images |= {("regions", name, "image"): its.image for name, its in block.regions.items()}
+    for cloud, section in options.blocks().items():
+        images = {("image",): section.image}
+        images |= {("regions", name, "image"): its.image for name, its in section.regions.items()}
         pattern, way_out = IMAGE_FORMS[cloud]
         for path, image in images.items():
             if isinstance(image, str) and not re.fullmatch(pattern, image):

@@ -22,9 +22,10 @@ from provider_lib.spec.form import (
     as_list,
     as_text,
     as_word,
+    filled,
     is_blank,
     is_deferred,
-    require_plain,
+    keyed,
 )
 from provider_lib.spec.inputs import checked, holds_deferred, is_given
 
@@ -51,24 +52,8 @@ def _plain(check: Callable[[Any], Any]) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
-def _keyed(value: object, tidy_key: Callable[[object], str] = as_word) -> dict[str, Any]:
-    require_plain(value)
-    if not isinstance(value, Mapping):
-        raise SpecError(f"{quoted(value)} is not a mapping. Give it as names and values.")
-    entries: dict[str, Any] = {}
-    for key, entry in value.items():
-        if (name := tidy_key(key)) in entries:
-            raise SpecError(f"{quoted(name)} is given twice. Keep one.")
-        entries[name] = entry
-    return entries
-
-
-def _filled(value: object) -> dict[str, Any]:
-    return {key: entry for key, entry in _keyed(value).items() if not is_blank(entry)}
-
-
 def _regions(value: object) -> dict[str, Any]:
-    return {name: {} if is_blank(entry) else entry for name, entry in _keyed(value).items()}
+    return {name: {} if is_blank(entry) else entry for name, entry in keyed(value).items()}
 
 
 def _script(value: object) -> str:
@@ -99,7 +84,7 @@ def _label_value(value: object) -> str:
 def _labels(value: object) -> Any:
     if is_deferred(value):
         return checked(value, _labels, "labels")
-    labels = _keyed(value, _label_value)
+    labels = keyed(value, _label_value)
     if "" in labels:
         raise SpecError("a label has no name. Give it one.")
     for key, entry in labels.items():
@@ -168,7 +153,7 @@ class RegionOptions(Form):
 
 
 class AwsRegion(RegionOptions):
-    subnets: Annotated[dict[str, TextInput], BeforeValidator(_filled)] = Field(default_factory=dict)
+    subnets: Annotated[dict[str, TextInput], BeforeValidator(filled)] = Field(default_factory=dict)
     """A subnet for each zone that may be used, by zone id, such as use1-az1."""
 
     network_field = "subnets"
@@ -211,11 +196,11 @@ class CloudOptions(Form):
     regions: Mapping[str, Any] = Field(default_factory=dict)
     """Each cloud has its own kind of `RegionOptions`."""
     extra: Annotated[
-        dict[str, Annotated[dict[str, Any], _plain(lambda value: _keyed(value, as_text))]],
-        _plain(_filled),
+        dict[str, Annotated[dict[str, Any], _plain(lambda value: keyed(value, as_text))]],
+        _plain(filled),
     ] = Field(default_factory=dict)
     """By a child's role, such as vm, more arguments for it."""
-    adopted: Annotated[dict[str, Text], _plain(_filled)] = Field(default_factory=dict)
+    adopted: Annotated[dict[str, Text], _plain(filled)] = Field(default_factory=dict)
     """By role, the ids of resources to import rather than make. `vmfit adopt` writes this."""
 
     @model_validator(mode="after")
@@ -253,12 +238,12 @@ class AzureOptions(CloudOptions):
     """By region, your own network. Only the listed places are then used."""
 
 
-_BLOCKS = {"aws": AwsOptions, "gcp": GcpOptions, "azure": AzureOptions}
+_SECTIONS = {"aws": AwsOptions, "gcp": GcpOptions, "azure": AzureOptions}
 
 
 @cache
-def _empty_block(cloud: str) -> CloudOptions:
-    return _BLOCKS[cloud]()
+def _empty_section(cloud: str) -> CloudOptions:
+    return _SECTIONS[cloud]()
 
 
 class Opening(NamedTuple):
@@ -310,46 +295,46 @@ class MachineOptions(Form):
 
     def blocks(self) -> dict[str, CloudOptions]:
         """The clouds' sections that were given, by cloud."""
-        return {cloud: block for cloud in _BLOCKS if (block := getattr(self, cloud))}
+        return {cloud: section for cloud in _SECTIONS if (section := getattr(self, cloud))}
 
     def block(self, cloud: str) -> CloudOptions:
-        return getattr(self, cloud) or _empty_block(cloud)
+        return getattr(self, cloud) or _empty_section(cloud)
 
     def places(self) -> dict[str, dict[str, frozenset[str] | None]] | None:
         """The listed places as `Context.places` takes them, or None when none is listed."""
         return {
-            cloud: {name: region.zones() for name, region in block.regions.items()}
-            for cloud, block in self.blocks().items()
-            if block.regions
+            cloud: {name: region.zones() for name, region in section.regions.items()}
+            for cloud, section in self.blocks().items()
+            if section.regions
         } or None
 
     def own(self, field: str, cloud: str, region: str) -> Any:
         """What the user gives for a field such as `image`: the region's, else the cloud's."""
-        block = self.block(cloud)
-        value = getattr(block.regions.get(region), field, None)
-        return getattr(block, field, None) if value is None else value
+        section = self.block(cloud)
+        value = getattr(section.regions.get(region), field, None)
+        return getattr(section, field, None) if value is None else value
 
     def with_own(self, field: str, cloud: str, region: str, value: Any) -> Self:
         """These options with another value where `own` finds one."""
         if value is self.own(field, cloud, region):
             return self
-        block, update = self.block(cloud), {field: value}
-        if getattr(here := block.regions.get(region), field, None) is not None and here:
-            update = {"regions": {**block.regions, region: here.model_copy(update=update)}}
-        return self.model_copy(update={cloud: block.model_copy(update=update)})
+        section, update = self.block(cloud), {field: value}
+        if getattr(here := section.regions.get(region), field, None) is not None and here:
+            update = {"regions": {**section.regions, region: here.model_copy(update=update)}}
+        return self.model_copy(update={cloud: section.model_copy(update=update)})
 
     def own_images(self) -> frozenset[str]:
         """The clouds where the user's image is used in every place, for `Context.own_images`."""
         return frozenset(
             cloud
-            for cloud, block in self.blocks().items()
-            if all(self.own("image", cloud, name) is not None for name in block.regions or [""])
+            for cloud, section in self.blocks().items()
+            if all(self.own("image", cloud, name) is not None for name in section.regions or [""])
         )
 
     def with_image(self, cloud: str, image: str) -> "MachineOptions":
         """These options with an image, such as a policy's, wherever a region names none."""
-        block = self.block(cloud).model_copy(update={"image": image})
-        return self.model_copy(update={cloud: block})
+        section = self.block(cloud).model_copy(update={"image": image})
+        return self.model_copy(update={cloud: section})
 
     @property
     def has_public_ip(self) -> bool:

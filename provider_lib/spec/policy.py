@@ -1,14 +1,13 @@
 """Rules that are set once for all stacks. A spec can narrow them, never widen them."""
 
-from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from provider_lib.errors import SpecError, quoted
 from provider_lib.spec.amounts import NO_UNITS, UsdPerHour, parse_amount
-from provider_lib.spec.form import Flag, Form, Text, Words, as_list, as_text, as_word, is_blank
+from provider_lib.spec.form import Flag, Form, Text, Words, as_list, as_text, filled
 from provider_lib.spec.machine import Clouds, Preference
 
 ANY_REGION = "any"
@@ -28,16 +27,7 @@ def _discount(value: object) -> Decimal:
     return share
 
 
-def _by_word(value: object) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
-        raise SpecError(f"{quoted(value)} is not a mapping. Give it as names and values.")
-    entries = {as_word(key): entry for key, entry in value.items()}
-    if len(entries) < len(value):
-        raise SpecError("a name is given twice, in different letter case. Keep one.")
-    return {key: entry for key, entry in entries.items() if not is_blank(entry)}
-
-
-ByWord = BeforeValidator(_by_word)
+ByWord = BeforeValidator(filled)
 Discount = Annotated[Decimal, BeforeValidator(_discount)]
 
 

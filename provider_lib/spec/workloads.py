@@ -4,11 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
 from provider_lib.errors import SpecError, quoted
 from provider_lib.spec.accelerators import FINEST_SHARE
@@ -120,7 +116,7 @@ def _decimal(amount: Fraction) -> str:
 
 
 Cpu = Annotated[Fraction, *exact(_cpu, _decimal)]
-Bytes = Annotated[Fraction, *exact(_bytes, lambda size: format_quantity(size))]
+Bytes = Annotated[Fraction, *exact(_bytes, format_quantity)]
 Devices = Annotated[Fraction, *exact(_devices, as_number)]
 Quantity = Annotated[Fraction, *exact(parse_quantity, _decimal)]
 Copies = Annotated[int, *exact(lambda value: parse_count(value, MOST_REPLICAS, "replicas"), int)]

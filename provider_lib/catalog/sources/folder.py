@@ -38,7 +38,7 @@ class SourceFolder:
         return json.loads(self._text(name))
 
     def yaml(self, name: str) -> Any:
-        return yaml.load(self._text(name), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        return yaml.load(self._text(name), yaml.CSafeLoader)
 
     def csv(self, name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(io.StringIO(self._text(name))))
