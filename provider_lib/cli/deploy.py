@@ -193,8 +193,9 @@ def destroy(target: Target, yes: bool, as_json: bool) -> None:
     before = rollout.running()
     if not yes:
         with redirect_stdout(sys.stderr):
-            if before:
-                shown.print_machines(as_shown(before))
+            clouds = rollout.clouds(only_chosen=True)
+            if going := {key: one for key, one in before.items() if one.placement.cloud in clouds}:
+                shown.print_machines(as_shown(going))
             for line in shown.removal_lines(rollout.removals()):
                 click.echo(line)
         if not ask("Remove all that the stacks hold, data disks included unless retained?"):

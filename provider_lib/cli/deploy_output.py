@@ -119,6 +119,5 @@ def _attempt(attempt: Attempt) -> list[str]:
 
 
 def _offering(placed: Placement) -> str:
-    zone = f"zone {placed.zone}" if placed.zone and placed.zone.isdigit() else placed.zone
-    lines = [f"{placed.cloud} {placed.region}", zone, placed.instance_type + " spot" * placed.spot]
-    return "\n".join(filter(None, lines))
+    place = output.place_cell(placed.cloud, placed.region, placed.zone)
+    return f"{place}\n{placed.instance_type}{' spot' * placed.spot}"

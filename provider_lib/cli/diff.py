@@ -8,6 +8,7 @@ import click
 
 from provider_lib.cli import output
 from provider_lib.cli.helping import examples
+from provider_lib.cli.running import parsed_by
 from provider_lib.deploy.limits import PriceIncrease
 from provider_lib.diff.diff import Diff, diff_of
 from provider_lib.diff.revisions import Revision, read_git_revision, read_revision, subject_of
@@ -41,6 +42,8 @@ _MOST_NAMED = 5
 )
 @click.option(
     "--max-price-increase",
+    "increase",
+    callback=parsed_by(PriceIncrease.parse),
     metavar="USD|N%",
     help="Fail if the total rises by more: 0.50 an hour, or 10%.",
 )
@@ -51,7 +54,7 @@ def diff(
     deployment: str | None,
     style: str,
     fail_on_replace: bool,
-    max_price_increase: str | None,
+    increase: PriceIncrease | None,
     as_json: bool,
 ) -> None:
     """Compare two manifests or locks, or yours with a git ref.
@@ -60,7 +63,6 @@ def diff(
     its lock if it has none. In a Terraform root of your own it is vmfit.placements.json, and a
     deployment is a workspace.
     """
-    increase = _increase(max_price_increase)
     new = new or _work_tree()
     if placements := placements_at(new):
         from provider_lib.cli.diff_root import diff_of_files
@@ -83,13 +85,6 @@ def diff(
     for failure in failures:
         output.print_error(failure)
     sys.exit(1 if failures else 0)
-
-
-def _increase(text: str | None) -> PriceIncrease | None:
-    try:
-        return None if text is None else PriceIncrease.parse(text)
-    except SpecError as error:
-        raise error.under("--max-price-increase") from None
 
 
 def _work_tree() -> Path:

@@ -80,11 +80,10 @@ def _print_ours(ours: Sequence[_Row], snapshots: Sequence[_Row]) -> None:
 
 def _print_disks(rows: Sequence[_Row]) -> None:
     def cells(one: _Row) -> list[str]:
-        zone = f"zone {one['zone']}" if (one["zone"] or "").isdigit() else one["zone"]
         return [
             one["machine"],
             _lines(one["name"], one["mount"]) or "-",
-            _lines(f"{one['cloud']} {one['region']}", zone),
+            output.place_cell(one["cloud"], one["region"], one["zone"]),
             _lines(f"{one['size_gib']} GiB", one["type"]),
             one["state"],
             usd(one["monthly_price"]),

@@ -19,6 +19,7 @@ from provider_lib.cli import output
 from provider_lib.cli.asking import watch
 from provider_lib.cli.engines import Target, engine_flags_argument, target_options
 from provider_lib.cli.helping import examples
+from provider_lib.cli.running import parsed_by
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.view import Question, Unknown
 from provider_lib.deploy.advice import advised
@@ -60,6 +61,8 @@ class _Patient(NamedTuple):
 @target_options
 @click.option(
     "--deadline",
+    "deadline_s",
+    callback=parsed_by(parse_duration_s),
     default=f"{DEFAULT_DEADLINE_S}s",
     show_default=True,
     metavar="TIME",
@@ -67,15 +70,11 @@ class _Patient(NamedTuple):
 )
 @engine_flags_argument
 @output.json_option
-def doctor(target: Target, deadline: str, as_json: bool) -> None:
+def doctor(target: Target, deadline_s: float, as_json: bool) -> None:
     """Check the engine, the backend and the cloud accounts.
 
     It checks them for this project's machines, and changes nothing in any account.
     """
-    try:
-        deadline_s = parse_duration_s(deadline)
-    except SpecError as error:
-        raise error.under("--deadline") from None
     findings = sorted(_examine(target, deadline_s), key=lambda one: one.cloud or "")
     findings = [replace(one, text=redact(one.text)) for one in findings]
     if as_json:

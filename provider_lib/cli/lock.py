@@ -4,16 +4,15 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
-from provider_lib.changes.compare import Deployed, compare
-from provider_lib.changes.digests import edited_options, refined
+from provider_lib.changes.digests import refined
 from provider_lib.cli import output
 from provider_lib.cli.helping import examples, machine_names
+from provider_lib.cli.lock_changes import changes_in, lines_of
 from provider_lib.cli.plan import manifest_argument
 from provider_lib.errors import NoPlacementError, SpecError, did_you_mean, quoted
 from provider_lib.planner.plan import plan_manifest
@@ -27,17 +26,14 @@ from provider_lib.store.conflicts import mend_conflict
 from provider_lib.store.keys import (
     cloud_of,
     deployment_of,
-    in_number_order,
     is_named,
     name_of,
-    unit_of,
 )
 from provider_lib.store.lock import (
     PROJECT_NAME,
     Locked,
     LockedFleet,
     LockedMachine,
-    renames_between,
 )
 from provider_lib.terraform.folders import is_own_root
 
@@ -144,7 +140,7 @@ def lock(
     _check_names(upgrade, [*new.machines, *new.fleets])
     old = project.lock.read(deployment)
     machines, fleets = old.edits_to(new)
-    changes = [*_changes(old.machines, machines), *_changes(old.fleets, fleets)]
+    changes = [*changes_in(old.machines, machines), *changes_in(old.fleets, fleets)]
     migrate = migrate or project_name is not None
     # An earlier release's file stays as it is until it must change.
     may_write = not check and bool(changes or migrate or project.lock.is_migrated())
@@ -245,63 +241,8 @@ def _check_names(names: Collection[str], keys: list[str]) -> None:
             raise SpecError(f"--upgrade: no machine or fleet is named {quoted(name)}.{hint}")
 
 
-def _changes(
-    old: Mapping[str, LockedMachine | LockedFleet],
-    edits: Mapping[str, LockedMachine | LockedFleet | None],
-) -> Iterator[dict[str, Any]]:
-    written = {key: entry for key, entry in edits.items() if entry}
-    renames = renames_between(old, {*old.keys() - edits.keys(), *written}, written)
-    for key in sorted(edits.keys() - renames.values(), key=in_number_order):
-        before, after = old.get(renames.get(key, key)), edits[key]
-        if before and after and key in renames:
-            action, text = "renamed", f"was {name_of(unit_of(renames[key]))}"
-            text += "" if _is_same(before, after) else f", and {_difference(before, after)}"
-        elif before and after and _is_same(before, after):
-            if before.renamed_from == after.renamed_from:
-                continue
-            action, text = "changed", "only in the former names that it answers to"
-        elif before and after:
-            action, text = "changed", _difference(before, after)
-        else:
-            action, text = "added" if after else "removed", _summary(after or old[key])
-        yield {"name": name_of(key), "key": key, "change": action, "text": text}
-
-
-def _is_same(before: LockedMachine | LockedFleet, after: LockedMachine | LockedFleet) -> bool:
-    rest = replace(after, options=before.options, renamed_from=before.renamed_from)
-    return rest == before and not edited_options(before.options, after.options)
-
-
-def _summary(entry: LockedMachine | LockedFleet) -> str:
-    placed = entry.placement
-    one = f"{placed.instance_type} in {placed.place}, {placed.price}"
-    return f"{entry.count} x {one} each" if isinstance(entry, LockedFleet) else one
-
-
-def _difference(before: LockedMachine | LockedFleet, after: LockedMachine | LockedFleet) -> str:
-    change = compare(*map(Deployed.as_locked, (before, after)))
-    if isinstance(after, LockedFleet) or change.kind == "kept":
-        edited = (f"new {name}" for name in edited_options(before.options, after.options))
-        return ", ".join([f"now {_summary(after)}", *edited])
-    return str(change)
-
-
-def _lines(changes: list[dict[str, Any]]) -> Iterator[str]:
-    """One for each run of machines that are numbered in a row and changed alike."""
-
-    def run_of(numbered: tuple[int, dict[str, Any]]) -> tuple[object, ...]:
-        position, change = numbered
-        member = re.fullmatch(r"(.*)-([0-9]+)", change["key"])
-        series = (member[1], int(member[2]) - position) if member else position
-        return change["change"], change["text"], series
-
-    for (action, text, _), run in groupby(enumerate(changes), run_of):
-        first, *others = (change["name"] for _, change in run)
-        yield f"{action} {first}{f' to {others[-1]}' if others else ''}: {text}"
-
-
 def _print(project: Project, changes: list[dict[str, Any]], check: bool, has_written: bool) -> None:
-    lines = list(_lines(changes))
+    lines = list(lines_of(changes))
     output.print_wrapped("\n".join(lines[:_MOST_LINES]))
     if more := lines[_MOST_LINES:]:
         click.echo(f"and {len(more):,} more, which --json lists")

@@ -120,6 +120,11 @@ def print_placements(
             print_wrapped(f"note: {name}: {note}")
 
 
+def place_cell(cloud: str, region: str, zone: str | None) -> str:
+    label = f"zone {zone}" if zone and zone.isdigit() else zone
+    return "\n".join(filter(None, [f"{cloud} {region}", label]))
+
+
 def _cells(placed: Placement, is_for_each: bool) -> list[str]:
     size = f"{placed.vcpus:g} vCPU, {placed.memory_gib:g} GiB" if placed.vcpus else ""
     market = "reserved" if placed.reservation else "spot" if placed.spot else ""
@@ -131,9 +136,8 @@ def _cells(placed: Placement, is_for_each: bool) -> list[str]:
     price = ("~" if placed.price.estimated else "") + usd(total)
     if total is not None:
         price += f"\n${total * HOURS_PER_MONTH:,.0f}/mo" + "\neach" * is_for_each
-    zone = f"zone {placed.zone}" if placed.zone and placed.zone.isdigit() else placed.zone
     return [
-        "\n".join(filter(None, [f"{placed.cloud} {placed.region}", zone])),
+        place_cell(placed.cloud, placed.region, placed.zone),
         "\n".join(filter(None, [placed.instance_type, size, extras])),
         "\n".join(disks),
         price,

@@ -51,7 +51,7 @@ def plan(file: Path | None, deployment: str, as_json: bool) -> None:
         output.print_json(planned.to_dict() | more)
     else:
         _print_machines(planned)
-        print_refusals(planned)
+        _print_refusals(planned)
         lines = [*_changes(planned), *_savings(saved), *_totals(planned, today_usd)]
         output.print_wrapped("\n".join(lines))
         for warning in warnings:
@@ -59,7 +59,7 @@ def plan(file: Path | None, deployment: str, as_json: bool) -> None:
     sys.exit(1 if planned.refusals else 0)
 
 
-def print_refusals(planned: Plan) -> None:
+def _print_refusals(planned: Plan) -> None:
     for name, refusals in planned.refusals.items():
         click.echo(f"Nothing fits {name}:")
         for refusal in refusals:

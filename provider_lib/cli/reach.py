@@ -1,5 +1,6 @@
 """`vmfit ssh` and `vmfit inventory`."""
 
+import shlex
 import shutil
 import signal
 import subprocess
@@ -51,7 +52,9 @@ def ssh(
         )
     power = controls_for(rollout, may_look=ask_account).power_of({machine.key: machine})
     if power[machine.key].is_stopped:
-        raise VmfitError(f"{machine.name} is stopped. Run `vmfit start {machine.name}`.")
+        raise VmfitError(
+            f"{machine.name} is stopped. Run `vmfit start {shlex.quote(machine.name)}`."
+        )
     if not (hosts := hosts_of([machine], rollout.acting, private=private)):
         raise VmfitError(f"The state shows no address of {machine.name}.")
     (host,) = hosts

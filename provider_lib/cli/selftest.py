@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import secrets
+import shlex
 import shutil
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from provider_lib.cli import output
 from provider_lib.cli.asking import watch
 from provider_lib.cli.engines import Target
 from provider_lib.cli.helping import examples
-from provider_lib.cli.running import ask
+from provider_lib.cli.running import ask, yes_option
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.view import Question, Who
 from provider_lib.deploy.advice import advised
@@ -189,7 +190,7 @@ class _Trial:
     envvar=SANDBOX_VARIABLE,
     help="Use stand-in clouds, and keep their state in DIR. Needs no account.",
 )
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 @output.json_option
 def selftest(
     cloud: str, region: str | None, sandbox: Path | None, yes: bool, as_json: bool
@@ -223,9 +224,9 @@ def selftest(
             shutil.rmtree(folder.parent, ignore_errors=True)
         else:
             variables = " ".join(f"{name}={value}" for name, value in backend.items())
-            command = (
-                f"vmfit destroy --sandbox {sandbox}" if sandbox else f"{variables} vmfit destroy"
-            )
+            command = f"{variables} vmfit destroy"
+            if sandbox:
+                command = f"vmfit destroy --sandbox {shlex.quote(str(sandbox))}"
             output.warn(f"Something may be left, and billed. In {folder}, run: {command}")
     _report(trial, as_json)
     sys.exit(int(any(step.status != "ok" for step in trial.steps)))

@@ -30,9 +30,8 @@ class Accounts:
     def clearance(self, decision: Decision, cloud: str, provider: Provider) -> Clearance | None:
         """It must be in the account of what it has made, and of what this machine has."""
         source = _source(provider.pulumi_resource_name if provider else "default")
-        keys = filter(None, (decision.key, decision.former_key))
         # A machine that is handed to another provider stays where it is, whatever that one reaches.
-        handed = frozenset(key for key in keys if self._sources.get(key, source) != source)
+        handed = frozenset(key for key in decision.keys if self._sources.get(key, source) != source)
         if (cloud, source, handed) not in self._cleared:
             holdings = [
                 one

@@ -66,18 +66,18 @@ class DiskGuard:
         self._require_consent(self._of_machine(decision))
 
     def check_fleet(self, fleet: FleetDecision) -> None:
-        keys = _keys_of(fleet.template)
+        keys = fleet.template.keys
         members = [key for unit in keys for key in self._keys_by_unit[unit] if fleet_of(key)]
-        staying = {key for member in fleet.members for key in _keys_of(member)}
+        staying = {key for member in fleet.members for key in member.keys}
         removed = [(k, one) for k in members if k not in staying for one in self._here.machines[k]]
         if not fleet.managed:
             removed += [(key, one) for key in keys for one in self._here.groups.get(key, ())]
         self._require_consent([*self._of_fleet(fleet), *self._of_removed(removed)])
 
     def check_plan(self, plan: Plan) -> None:
-        machines = {key for decision in plan.decisions() for key in _keys_of(decision)}
+        machines = {key for decision in plan.decisions() for key in decision.keys}
         managed = (fleet.template for fleet in plan.fleets.values() if fleet.managed)
-        groups = {key for template in managed for key in _keys_of(template)}
+        groups = {key for template in managed for key in template.keys}
         removed = [
             (k, one) for k, one in self._here if k not in (groups if one.group else machines)
         ]
@@ -94,7 +94,7 @@ class DiskGuard:
         """For a new value of an argument on which the provider replaces a disk or a group."""
         if cloud_id in self._given_up:
             return
-        units = [unit_of(key) for key in _keys_of(decision)]
+        units = [unit_of(key) for key in decision.keys]
         keys = (key for unit in units for key in self._keys_by_unit[unit])
         held = [observed for key in keys for observed in self._here.machines[key]]
         facts = [self._identity(one, disk) for one in held for *_, disk in one.disks]
@@ -109,8 +109,8 @@ class DiskGuard:
         key, after = decision.key, decision.placement
         if self._kept:
             histories, kept = self._kept
-            kept.refuse_a_blank(key, histories.of(key, _keys_of(decision)), after)
-        for observed in (one for k in _keys_of(decision) for one in self._here.machines.get(k, ())):
+            kept.refuse_a_blank(key, histories.of(key, decision.keys), after)
+        for observed in (one for k in decision.keys for one in self._here.machines.get(k, ())):
             if not observed.disks:
                 continue
             before = self._current(key, observed).placement
@@ -126,7 +126,7 @@ class DiskGuard:
         for member in fleet.members:
             yield from self._of_machine(member)
         template = fleet.template
-        keys = _keys_of(template) if fleet.managed else ()
+        keys = template.keys if fleet.managed else ()
         for observed in (one for key in keys for one in self._here.groups.get(key, ())):
             now = self._current(fleet.key, observed)
             before = Deployed(now.placement, now.image, group=observed.group)
@@ -192,10 +192,6 @@ class DiskGuard:
                 ]
             )
         )
-
-
-def _keys_of(decision: Decision) -> list[str]:
-    return [decision.key, *filter(None, [decision.former_key])]
 
 
 def _named(observed: Observed, disk: Disk) -> str:

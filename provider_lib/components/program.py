@@ -1,5 +1,6 @@
 """The Pulumi program that deploys a manifest: each cloud's stack makes what is placed on it."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -121,8 +122,8 @@ def _stop_at_a_move(session: Session, plan: Plan) -> None:
             raise VmfitError(
                 f"{decision.name} is in the stack {stack_of(session.deployment, old)}, and would "
                 f"move to {stack_of(session.deployment, new)}. Only `vmfit up` moves a machine "
-                f"between stacks, the new one first. Run `vmfit up --replace {decision.name}`, "
-                f"or change its spec back. ({decision.change}.)"
+                "between stacks, the new one first. Run `vmfit up --replace "
+                f"{shlex.quote(decision.name)}`, or change its spec back. ({decision.change}.)"
             )
 
 

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from provider_lib.errors import VmfitError
 from provider_lib.files import read_text, write_atomically
@@ -113,7 +113,10 @@ def read_reports(path: Path) -> list[Report]:
         return []
     # What follows the last newline is a line that a killed program left unfinished.
     *lines, _ = read_text(path, _MOST_REPORT_BYTES).split("\n")
-    return list(map(_adapter(Report).validate_json, lines))
+    try:
+        return list(map(_adapter(Report).validate_json, lines))
+    except ValidationError:
+        raise VmfitError(f"{path} is not as this vmfit writes it. Delete it.") from None
 
 
 @cache

@@ -93,8 +93,7 @@ class States:
         return self._component(decision).get("outputs") or {}
 
     def _component(self, decision: Decision) -> Resource:
-        keys = (decision.key, decision.former_key or "")
-        return next((self._components[key] for key in keys if key in self._components), {})
+        return next(filter(None, map(self._components.get, decision.keys)), {})
 
     def project_ids(self) -> set[str]:
         return {one for export in self._exports.values() for one in project_ids_in(export)}
@@ -112,15 +111,14 @@ class States:
         return holdings_in(self._exports.get(pulumi.get_stack(), {}))
 
     def vm_inputs(self, decision: Decision, region: str) -> Mapping[str, Any] | None:
-        keys = (decision.key, decision.former_key or "")
-        urns = (self._vm_urns.get((key, region)) for key in keys)
+        urns = (self._vm_urns.get((key, region)) for key in decision.keys)
         return next((self._inputs[urn] for urn in urns if urn), None)
 
     def children(self, decision: Decision, region: str) -> dict[str, Resource]:
         """By role, what the state holds of a component in a region."""
         return {
             name.removeprefix(f"{name_of(key)}-").removesuffix(f"-{region}"): child
-            for key in filter(None, (decision.former_key, decision.key))
+            for key in reversed(decision.keys)
             for name, child in self._children.get(key, {}).items()
             if name.endswith(f"-{region}")
         }

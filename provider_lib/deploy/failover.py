@@ -29,7 +29,7 @@ from provider_lib.planner.planned_change import PlannedChange
 from provider_lib.planner.requirements import NO_QUOTA
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.state.reconcile import Current
-from provider_lib.store.keys import is_named, name_of, unit_of
+from provider_lib.store.keys import is_named, name_of, replace_flags, unit_of
 
 
 @dataclass(frozen=True)
@@ -389,7 +389,7 @@ class Failover:
         if staying := mates & self._rollback.ran_before & self._rollout.running().keys():
             reason += (
                 f"\nPart of the cluster ran before, and is left. Unless it has data disks, "
-                f"`--replace {name_of(unit_of(key))}` lets it move whole."
+                f"`{replace_flags([key])}` lets it move whole."
             )
         reason = self._with_an_offer(key, reason)
         self._round.given_up |= dict.fromkeys({key, *mates} - staying, reason)

@@ -1,5 +1,6 @@
 """What deploying one revision over another would do, and what it would cost."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -165,7 +166,9 @@ def _remarks(was: _Planned, now: _Planned) -> Iterator[Remark]:
     costs_usd = costs_today(now.plan, now.planner.context, edited)
     for name, saving in savings(new, now.planner, now.plan, costs_usd).items():
         monthly = usd(saving.usd_per_hour * HOURS_PER_MONTH)
-        yield Remark(name, f"vmfit lock --upgrade {name} would save {monthly} a month.")
+        yield Remark(
+            name, f"vmfit lock --upgrade {shlex.quote(name)} would save {monthly} a month."
+        )
 
 
 def _fleet_sides(plan: Plan) -> dict[str, FleetSide]:

@@ -1,5 +1,6 @@
 """`up` as a whole, for the command and the call: the failover, and then what no engine does."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NotRequired, TypedDict, cast
@@ -139,5 +140,6 @@ def _stop_again(
     failures = stop(woken, controls, marks=False)
     for key, why in failures.items():
         name = live[key].name
-        result.problems.append(f"{name} was stopped, and now RUNS. {why} Run `vmfit stop {name}`.")
+        way_out = f"Run `vmfit stop {shlex.quote(name)}`."
+        result.problems.append(f"{name} was stopped, and now RUNS. {why} {way_out}")
     return {one.key for one in woken} - failures.keys()

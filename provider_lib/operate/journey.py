@@ -1,5 +1,6 @@
 """`Journey`: what a carry does for one machine between the engine's runs."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
@@ -211,7 +212,8 @@ class Journey:
             return None
         answers = self._controls.on_each([vm], lambda it, one: it.start(one.vm), CHANGE_SECONDS)
         if error := answers[self.key]:
-            return f"{self._name} is STOPPED. {in_words(error)} Run `vmfit start {self._name}`."
+            way_out = f"Run `vmfit start {shlex.quote(self._name)}`."
+            return f"{self._name} is STOPPED. {in_words(error)} {way_out}"
         return None
 
     def finish(self) -> None:

@@ -14,13 +14,13 @@ from provider_lib.state.lookup import History, HistoryLookup
 from provider_lib.state.stack import CloudResource
 from provider_lib.store.keys import name_of
 
-_WAY_OUT = "Undo that, or remove `adopted` to have vmfit replace the VM with one of its own."
+WAY_OUT = "Undo that, or remove `adopted` to have vmfit replace the VM with one of its own."
 
 
 def adopted_vm(options: MachineOptions) -> tuple[str, str] | None:
     """The cloud and the id of the VM that these options import."""
-    blocks = options.blocks().items()
-    return next(((cloud, it.adopted["vm"]) for cloud, it in blocks if "vm" in it.adopted), None)
+    sections = options.blocks().items()
+    return next(((cloud, it.adopted["vm"]) for cloud, it in sections if "vm" in it.adopted), None)
 
 
 def vm_identity(vm_id: str) -> str:
@@ -93,7 +93,7 @@ def confined(search: Search, cloud: str, history: History, chosen: Placement) ->
     if change.replaces_vm and not problem:
         problem = f"This needs a new VM: {'; '.join(change.reasons)}."
     if problem:
-        raise SpecError(f"only the type of an adopted VM can change. {problem} {_WAY_OUT}", path)
+        raise SpecError(f"only the type of an adopted VM can change. {problem} {WAY_OUT}", path)
     if resized.instance_type == before.instance_type:
         return before
     if not history.runs:

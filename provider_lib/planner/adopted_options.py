@@ -10,6 +10,7 @@ from provider_lib.clouds.names import digest
 from provider_lib.clouds.state import at, is_hidden
 from provider_lib.errors import SpecError, some_of
 from provider_lib.placement import Placement
+from provider_lib.planner.adopted import WAY_OUT
 from provider_lib.spec.form import is_deferred
 from provider_lib.spec.inputs import holds_deferred, on_arrival
 from provider_lib.spec.options import MachineOptions
@@ -71,9 +72,8 @@ def checked_options(
 def _refusal(options: list[str]) -> str:
     return (
         f"only the type of an adopted VM can change, so a new {some_of(options, 6)} would do "
-        "nothing. Undo that, or remove `adopted` to have vmfit replace the VM with one of its own. "
-        "If you have changed the VM in the cloud, `vmfit up` refreshes its state and accepts the "
-        "labels, groups, subnet and identity that it then shows."
+        f"nothing. {WAY_OUT} If you have changed the VM in the cloud, `vmfit up` refreshes its "
+        "state and accepts the labels, groups, subnet and identity that it then shows."
     )
 
 

@@ -60,6 +60,11 @@ class Decision:
         return name_of(self.key)
 
     @property
+    def keys(self) -> tuple[str, ...]:
+        """Its own, and then the one that a state may still know it by."""
+        return (self.key, self.former_key) if self.former_key else (self.key,)
+
+    @property
     def entry(self) -> LockedMachine:
         """What to lock once the VM exists."""
         return LockedMachine(

@@ -164,7 +164,7 @@ def present_key(key: str, manifest: Manifest) -> str:
 
 def _removed(plan: Plan, manifest: Manifest, planner: Planner) -> dict[str, Placement]:
     session = planner.session
-    wanted = {key for one in plan.launches() for key in (one.key, one.former_key)}
+    wanted = {key for one in plan.launches() for key in one.keys}
     removed = {}
     for histories in (session.machines, session.fleets):
         for key in histories.known_keys():

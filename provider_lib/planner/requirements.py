@@ -27,23 +27,25 @@ class Requirements:
 
     @classmethod
     def of(cls, spec: MachineSpec, options: MachineOptions) -> Self:
-        blocks = options.blocks()
+        sections = options.blocks()
         subnets = {
             cloud: {
                 name: {
                     zone: _if_plain(region.subnet_in(zone))
                     for zone in sorted(region.zones() or [ANY_ZONE])
                 }
-                for name, region in block.regions.items()
+                for name, region in section.regions.items()
             }
-            for cloud, block in blocks.items()
-            if block.regions
+            for cloud, section in sections.items()
+            if section.regions
         }
-        networks = (cloud for cloud, block in blocks.items() if block.regions or block.extra)
+        networks = (
+            cloud for cloud, section in sections.items() if section.regions or section.extra
+        )
         providers = (
             cloud
-            for cloud, block in blocks.items()
-            if any(region.provider for region in block.regions.values())
+            for cloud, section in sections.items()
+            if any(region.provider for region in section.regions.values())
         )
         return cls(spec.to_dict(), subnets, tuple(networks), tuple(providers))
 

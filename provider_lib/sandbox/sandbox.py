@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -47,9 +48,14 @@ class Sandbox:
         self._database = self.folder / "clouds.db"
         try:
             self._keep_private()
+            Store(self._database).close()
         except OSError as error:
             raise SpecError(
                 f"Cannot keep a sandbox in {folder}: {error.strerror}. Choose another folder."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise SpecError(
+                f"Cannot read {self._database}: {error}. Choose another folder for the sandbox."
             ) from error
 
     def _keep_private(self) -> None:

@@ -86,7 +86,7 @@ def _notice(origin: str) -> str:
 
 def variables_of(cloud: str) -> dict[str, Variable]:
     options = _fields(MachineOptions)
-    block = type(MachineOptions().block(cloud))
+    section = type(MachineOptions().block(cloud))
     return {
         "name": VARIABLES["name"],
         **_fields(MachineSpec),
@@ -94,7 +94,10 @@ def variables_of(cloud: str) -> dict[str, Variable]:
         **{name: variable for name, variable in options.items() if name not in CLOUDS},
         # An object type would drop a misspelt disk_key or regions without a word.
         cloud: Variable(
-            f"What you already have on this cloud. {_outline(block)}", "any", "{}", _known(block)
+            f"What you already have on this cloud. {_outline(section)}",
+            "any",
+            "{}",
+            _known(section),
         ),
         **CLOUD_VARIABLES.get(cloud, {}),
         **VARIABLES,

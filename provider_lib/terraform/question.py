@@ -113,21 +113,21 @@ def options_of(
 ) -> MachineOptions:
     """Each of the team's ids is stood in for by its own path."""
     cloud = MODULE_CLOUDS[asked["module"]]
-    block: dict[str, Any] = dict(asked.get(cloud, {}))
-    fields: dict[str, Any] = _only(asked, OPTION_FIELDS) | {"labels": labels, cloud: block}
+    section: dict[str, Any] = dict(asked.get(cloud, {}))
+    fields: dict[str, Any] = _only(asked, OPTION_FIELDS) | {"labels": labels, cloud: section}
     for path in sorted(given):
         if path in STAND_INS:
             fields[path] = STAND_INS[path]
         elif not path.startswith(("subnet_ids.", "vpc_security_group_ids")):
             *parents, name = path.split(".", 3) if path.startswith("regions.") else [path]
-            holder: Any = block
+            holder: Any = section
             for parent in parents:
                 holder = holder.setdefault(parent, {})
             holder[name] = {} if parents == ["regions"] else path
     if listed := _listed_subnets(given):
-        if "regions" in block:
+        if "regions" in section:
             raise SpecError(f"give these or {cloud}.regions, not both.", ("subnet_ids",))
-        block["regions"] = listed
+        section["regions"] = listed
     return MachineOptions.parse(fields)
 
 

@@ -98,8 +98,8 @@ def _filled(parts: dict[str, Any]) -> dict[str, Any]:
 
 def _module(call: ModuleCall, templates: _Templates) -> dict[str, Any]:
     extra = call.options.block(call.cloud).extra
-    block = {call.cloud: {"extra": extra}} if extra else {}
-    arguments = {"name": call.name, **block, "locked": call.settings}
+    section = {call.cloud: {"extra": extra}} if extra else {}
+    arguments = {"name": call.name, **section, "locked": call.settings}
     alike = defaultdict(list)
     for number, digests in call.digests.items():
         alike[json.dumps(digests)].append(number)

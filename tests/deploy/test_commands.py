@@ -165,6 +165,20 @@ def test_words_of_no_cloud_block_what_the_last_plain_run_tried(vmfit, project):
     assert block["instance_type"] == planned.placement.instance_type
 
 
+def test_a_damaged_record_of_the_last_plain_run_is_named(vmfit, project):
+    path = attempted_path(find_project().records_folder, "aws")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text('{"key": "web"}\n')
+    assert f"{path} is not as this vmfit writes it" in vmfit("block", "-", input=NO_G4DN, code=1)
+
+
+def test_a_sandbox_whose_database_is_damaged_is_refused(vmfit, project, tmp_path):
+    (tmp_path / "box").mkdir()
+    (tmp_path / "box/clouds.db").write_text("Not a database. " * 100)
+    said = vmfit("status", "--sandbox", str(tmp_path / "box"), code=2)
+    assert "clouds.db: file is not a database" in said
+
+
 @pytest.mark.parametrize(
     ("log", "code", "words"),
     [

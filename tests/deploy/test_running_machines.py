@@ -144,7 +144,10 @@ def moved(project):
 
 @move.stage
 def destroy_declined(project):
-    project.vmfit("destroy", "--deployment=prod", input="n\n", code=1)
+    return [
+        project.vmfit("destroy", flag, input="n\n", code=1).stderr
+        for flag in ("--deployment=prod", "--stack=prod-aws")
+    ]
 
 
 @move.stage
@@ -167,6 +170,10 @@ def test_the_new_vm_comes_before_the_old_one_goes(moved):
     assert vm_story(moved) == [("create", "web-vm-us-central1"), ("delete", "web-vm-us-east-2")]
     assert locked(moved, "prod")["web"].cloud == "gcp"
     assert_nothing_is_left_over(moved)
+
+
+def test_a_destroy_shows_only_the_machines_of_the_stacks_that_it_is_for(destroy_declined):
+    assert ["us-central1" in said for said in destroy_declined.result] == [True, False]
 
 
 def test_a_destroy_asks_first(destroy_declined, destroyed):

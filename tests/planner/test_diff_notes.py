@@ -46,6 +46,14 @@ def test_fewer_replicas_are_a_change_with_what_an_upgrade_would_save(comment):
     assert f"vmfit lock --upgrade serving would save ${(large - small) * 730:,.2f} a month" in said
 
 
+def test_a_name_is_one_word_of_the_command_that_is_offered(comment):
+    old, new = manifest(), manifest(1)
+    new["fleets"]["serving"]["accelerators"].append("L4")
+    for side in (old, new):
+        side["fleets"] = {"my fleet": side["fleets"]["serving"]}
+    assert "vmfit lock --upgrade 'my fleet' would save" in comment(new, old, style=()).stdout
+
+
 def test_edited_limits_are_shown(comment):
     quotas = [{"market": "spot", "machines": 3}, QUOTA | {"vcpus": 96}]
     notes = comment(manifest(budget=3000, quotas=quotas), style=["--json"]).json["notes"]
