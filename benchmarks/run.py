@@ -16,7 +16,7 @@ import sys
 import time
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from _support import REPO, as_installed
 
@@ -25,6 +25,12 @@ MARK = "<!-- figures -->"
 HEAD = ["| Measure | Figure | Target |", "|---|--:|---|"]
 HERE = Path(__file__).resolve()
 SCRIPTS = {path.stem: path for path in sorted(HERE.parent.glob("[!_]*.py")) if path != HERE}
+
+
+class Result(NamedTuple):
+    conditions: str
+    """The machine, its load and the day."""
+    rows: list[str]
 
 
 def three_digits(value: float) -> str:
@@ -51,29 +57,34 @@ def rows_of(name: str, figures: list[dict[str, Any]]) -> list[str]:
     return [row(first | {"measure": f"**{name}**: {first['measure']}"}), *map(row, others)]
 
 
-def written(section: str) -> tuple[list[str], dict[str, list[str]]]:
-    """The lines that say how the page's figures were taken, and each script's rows."""
-    runs, rows, name = [], {}, ""
-    for line in section.splitlines():
-        if led := re.match(r"\| \*\*(\w+)\*\*:", line):
-            name = led[1]
-        if line.startswith("|"):
-            rows.setdefault(name, []).append(line)
-        elif line:
-            runs.append(line)
-    return runs, rows
+def written(section: str) -> dict[str, Result]:
+    """What `table` was given."""
+    usual, others, results, name = "", {}, {}, ""
+    for line in filter(None, section.splitlines()):
+        if apart := re.fullmatch(r"For (.*?): (.*)", line):
+            others |= dict.fromkeys(apart[1].split(", "), apart[2])
+        elif not line.startswith("|"):
+            usual = line
+        elif line not in HEAD:
+            name = led[1] if (led := re.match(r"\| \*\*(\w+)\*\*:", line)) else name
+            results.setdefault(name, Result(others.get(name, usual), [])).rows.append(line)
+    return results
 
 
-def table(runs: list[str], rows: dict[str, list[str]]) -> str:
-    return "\n".join([*runs, "", *HEAD, *(line for name in SCRIPTS for line in rows.get(name, ()))])
+def table(results: dict[str, Result]) -> str:
+    """Under the conditions of most of its scripts, and then those of the others."""
+    names_by_conditions: dict[str, list[str]] = {}
+    for name in filter(results.__contains__, SCRIPTS):
+        names_by_conditions.setdefault(results[name].conditions, []).append(name)
+    (usual, _), *others = sorted(names_by_conditions.items(), key=lambda one: -len(one[1]))
+    apart = (f"For {', '.join(names)}: {conditions}" for conditions, names in others)
+    rows = (line for name in SCRIPTS if name in results for line in results[name].rows)
+    return "\n".join([usual, *apart, "", *HEAD, *rows])
 
 
-def write(conditions: str, rows: dict[str, list[str]]) -> None:
+def write(results: dict[str, Result]) -> None:
     before, section, after = PAGE.read_text(encoding="utf-8").split(MARK)
-    runs, earlier = written(section)
-    is_whole = rows.keys() == SCRIPTS.keys()
-    runs = [conditions] if is_whole else [*runs, f"For {', '.join(rows)}: {conditions}"]
-    section = f"\n\n{table(runs, earlier | rows)}\n\n"
+    section = f"\n\n{table(written(section) | results)}\n\n"
     PAGE.write_text(MARK.join([before, section, after]), encoding="utf-8")
 
 
@@ -103,10 +114,11 @@ def main() -> int:
             print(*rows_of(name, figures[name]), sep="\n", file=sys.stderr)
         print(f"{name} took {time.perf_counter() - start:.0f} s.", file=sys.stderr)
 
-    rows = {name: rows_of(name, its) for name, its in figures.items()}
-    print(json.dumps(figures, indent=2) if arguments.json else table([conditions], rows))
-    if arguments.write and rows:
-        write(conditions, rows)
+    results = {name: Result(conditions, rows_of(name, its)) for name, its in figures.items()}
+    if results:
+        print(json.dumps(figures, indent=2) if arguments.json else table(results))
+    if results and arguments.write:
+        write(results)
     if failed:
         print(f"error: these failed: {', '.join(failed)}", file=sys.stderr)
     return bool(failed)
