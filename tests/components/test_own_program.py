@@ -95,9 +95,8 @@ def test_what_was_attempted_is_reported_by_the_urns_of_the_state(one_failed, all
 
 def test_a_rename_keeps_every_resource_and_its_lock_entry(all_up, renamed):
     before, after = ({one.serial for one in at.sandbox.resources()} for at in (all_up, renamed))
-    assert changed(renamed.result) == {
-        "new-disk-0-us-east-1": "update"
-    }  # A label says whose it is.
+    # A label says whose a disk is.
+    assert changed(renamed.result) == {"new-disk-0-us-east-1": "update"}
     assert after == before
     assert lock_of(renamed).keys() == {NESTED_KEY, "web", "new", "vmfit:index:Fleet::herd-0"}
 

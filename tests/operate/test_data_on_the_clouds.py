@@ -36,7 +36,7 @@ def clouds(tmp_path):
 
 @pytest.mark.parametrize("cloud", CLOUDS if EVERY_CASE else ["gcp"])
 def test_a_snapshot_and_a_kept_disk_outlast_the_state_and_the_lock(tmp_path, clouds, cloud):
-    folder, stack = Folder(tmp_path, clouds.environment), ("--stack", cloud)
+    folder = Folder(tmp_path, clouds.environment)
     disks = [{"name": "wal", "size": 50, "mount": "/My.data", "retain": True}, 20]
     machine = {"ssh_public_key": SSH_KEY, "cpus": 2, "clouds": cloud, "data_disks": disks}
     folder.manifest(machines={"Db.1": machine})
@@ -51,7 +51,7 @@ def test_a_snapshot_and_a_kept_disk_outlast_the_state_and_the_lock(tmp_path, clo
     (kept,) = folder.vmfit("destroy", "--yes", *TOFU).json["kept_disks"]
     (tmp_path / "vmfit.lock").unlink()
 
-    listed = folder.vmfit("disks", *stack, *TOFU).json
+    listed = folder.vmfit("disks", *TOFU).json
     (disk,) = listed["disks"]
     assert {name: disk[name] for name in kept} == kept
     assert (disk["state"], disk["mount"], disk["zone"]) == ("kept", "/My.data", placed["zone"])
