@@ -14,6 +14,8 @@ from provider_lib.placement import Disk
 SLOT = "vmfit-slot"
 """Every release has put it on each data disk."""
 OWNER = "vmfit-owner"
+DISKS_OWNER = "vmfit-disks-owner"
+"""On a snapshot, its disk's `OWNER` if that differs: a module knows its name, not its address."""
 MACHINE = "vmfit-machine"
 RETAIN = "vmfit-retain"
 """Only on our own snapshots. A team's backup plan may copy a disk's labels to its own."""

@@ -182,6 +182,8 @@ class Data:
         names = {"vmfit-deployment": self._rollout.deployment, disk_marks.MACHINE: name_of(one.key)}
         disk = replace(one.disk, type=one.disk.type or one.found.type)
         ours = _valid({**names, **more}, one.cloud) | disk_marks.snapshot_marks(disk, owner, rules)
+        if (its_disks := one.found.labels.get(disk_marks.OWNER, str(owner))) != str(owner):
+            ours[disk_marks.DISKS_OWNER] = its_disks
         theirs = (it for it in one.found.labels.items() if not it[0].startswith(_NOT_THE_TEAMS))
         # One is left free for `relabel`.
         return dict(list(theirs)[: rules.most - len(ours) - 1]) | ours
@@ -229,6 +231,9 @@ def _claimed(
         return OurDisk(record.key, cloud, record.disk, found, is_held=True)
     shape = Disk("", found.type, found.size_gib, found.iops, found.throughput)
     disk, key = disk_marks.described(shape, found.labels), ownership.key_in(found.labels)
+    owner_then = snapshot and snapshot.found.labels.get(disk_marks.DISKS_OWNER)
+    if snapshot and owner_then and owner_then == found.labels.get(disk_marks.OWNER):
+        key = snapshot.key
     if known := record or snapshot:
         was, key = known.disk, record.key if record else key or known.key
         disk = replace(disk, iops=was.iops, throughput=was.throughput, retain=was.retain)

@@ -123,6 +123,13 @@ def test_a_manifest_gives_the_names_that_gcps_labels_lose_and_follows_a_rename(p
     assert {one.disk.mount for one in data.disks()} == {"/Data.1"}
 
 
+def test_a_snapshot_ties_a_disk_to_its_modules_address_though_its_label_has_the_name(project):
+    disk_id, data, address = keep(project, "gcp", "db"), data_of(project), 'vm["db"]'
+    data.take([replace(one, key=address) for one in data.disks()])
+    assert by_id(data.disks([address])) == {disk_id: address}
+    assert (len(data.snapshots([address])), data.disks(["db"])) == (1, [])
+
+
 @each_cloud
 def test_what_the_first_release_kept_is_claimed_only_where_its_name_proves_it(project, cloud):
     keys = ["db", member_key("pool", 0)]
