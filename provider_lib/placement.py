@@ -130,6 +130,10 @@ class Placement:
         return compute / total if compute and total else None
 
     @property
+    def is_in_capacity_block(self) -> bool:
+        return self.reservation is not None and self.reservation.kind == "capacity-block"
+
+    @property
     def network_mark(self) -> str:
         """The tier and the fabric as one word, such as best-31."""
         return f"{self.network_tier}-{self.fabric}" if self.fabric else self.network_tier

@@ -193,10 +193,8 @@ class Examination:
                 yield from self._on(cloud, keys[0], some_of(list(map(name_of, keys)), 3))
 
     def _on(self, cloud: str, key: str, names: str) -> Iterator[Finding]:
-        required, closed = (
-            self._requirements[key],
-            {(one, None): "" for one in CLOUDS if one != cloud},
-        )
+        required = self._requirements[key]
+        closed = {(one, None): "" for one in CLOUDS if one != cloud}
         context = replace(self._context, places=required.places, closed=closed)
         search = Search(names, MachineSpec.parse(required.spec), context, context)
         try:

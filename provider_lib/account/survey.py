@@ -14,7 +14,7 @@ from provider_lib.clouds.view import AccountView, Login, Progress, Question, Unk
 from provider_lib.deploy.driver import Acting
 from provider_lib.state.reconcile import Current
 
-DEFAULT_DEADLINE_S = 20
+DEFAULT_DEADLINE_S = Question().deadline_seconds
 _PASSING_TROUBLES = ("throttled", "unreachable", "deadline", "expired")
 
 Read = Callable[[str, Login, Question, Progress], AccountView]

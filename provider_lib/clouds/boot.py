@@ -76,9 +76,9 @@ def installer(cloud: str, fixed_table: str = "", version: str = VERSION) -> str:
     return _read(f"{version}/{cloud}.sh").replace("@TABLE@\n", fixed_table)
 
 
-def key_installer(lines: str, version: str = VERSION) -> str:
+def key_installer(lines: str) -> str:
     """For EC2, whose key pair is one key for life. `lines` has the login, and then each key."""
-    return _read(f"{version}/aws-keys.sh").replace("@KEYS@\n", lines)
+    return _read(f"{VERSION}/aws-keys.sh").replace("@KEYS@\n", lines)
 
 
 def key_program() -> str:

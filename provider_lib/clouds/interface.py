@@ -11,8 +11,8 @@
 6. Write its rules a second time in `tests/resolver/rulebook.py`, from its documentation. The
    property tests then check every placement against them.
 
-Only `resources` may import Pulumi, and only what `reader` loads does I/O. A property here is a
-module's constant.
+Only `resources` and its helpers import Pulumi, and only what `reader` loads calls the cloud. A
+property here is a module's constant.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -88,8 +88,8 @@ class Resources(Protocol):
 
     def shared(self, request: LaunchRequest, owner: Owner, /) -> Shared: ...
 
-    def machine(self, request: LaunchRequest, owner: Owner, fleets: Shared | None, /) -> Made:
-        """A lone machine is given no `fleets`, and makes its own shared resources."""
+    def machine(self, request: LaunchRequest, owner: Owner, of_fleet: Shared | None, /) -> Made:
+        """A lone machine is given nothing `of_fleet`, and makes its own shared resources."""
         ...
 
     def group(self, request: LaunchRequest, members: Members, owner: Owner, /) -> Made: ...

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from provider_lib.clouds import boot, cloud_named
-from provider_lib.clouds.disk_marks import Whose, disk_marks, mount_marks
+from provider_lib.clouds.disk_marks import MACHINE, Whose, disk_marks, mount_marks
 from provider_lib.clouds.images import OWN, Image
 from provider_lib.clouds.labels import tier_mark
 from provider_lib.clouds.names import physical_name, stem_of
@@ -75,10 +75,14 @@ class LaunchRequest:
         return bool(self.options.openings())
 
     @property
+    def has_first_script(self) -> bool:
+        """Whether it is a VM of release 0.1.0, which must be sent nothing that disturbs it."""
+        return self.boot_version == boot.FIRST_VERSION
+
+    @property
     def has_key_service(self) -> bool:
         """Whether our script in the guest can be relied on to follow a change of keys."""
-        is_new = self.boot_version != boot.FIRST_VERSION
-        return is_new and self.image.kind != OWN and not self.is_adopted
+        return not (self.has_first_script or self.image.kind == OWN or self.is_adopted)
 
     @property
     def stops_when_reclaimed(self) -> bool:
@@ -110,7 +114,7 @@ class LaunchRequest:
 
     def labels(self, marks: Mapping[str, str | None] | None = None) -> Any:
         rules = cloud_named(self.placement.cloud).names.LABELS
-        return rules.merged(self.options.labels, {"vmfit-machine": self.name, **(marks or {})})
+        return rules.merged(self.options.labels, {MACHINE: self.name, **(marks or {})})
 
     def disk_marks(self, disk: Disk) -> dict[str, str | None]:
         rules = cloud_named(self.placement.cloud).names.LABELS

@@ -101,7 +101,7 @@ class CloudRules:
     has_best_network: Callable[[MachineType], bool]
     network_note: Callable[[MachineType], str | None] = nothing
     """What the type's network could do that `network_tier: best` does not set up."""
-    fabric: Callable[[MachineType, bool, bool], Fabric | None] = lambda *_: None
+    fabric: Callable[[MachineType, bool, bool], Fabric | None] = nothing
     """For a type on the best network, and whether it is in a managed group and is public."""
     fleet_limit: Callable[[FleetAsk], FleetLimit | None] = nothing
     why_not_in_group: Callable[[str], str | None] = nothing

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from provider_lib.clouds import adopt, cloud_named
+from provider_lib.clouds import adopt
 from provider_lib.clouds.adopt import (
     Importable,
     Listed,
@@ -12,6 +12,7 @@ from provider_lib.clouds.adopt import (
     by_key,
     without_blanks,
 )
+from provider_lib.clouds.aws.machines import region_of_zone
 from provider_lib.clouds.state import VmFacts, disk_of
 from provider_lib.placement import Disk, Reserved
 
@@ -28,10 +29,11 @@ SETTINGS = {
 _LISTS = ("Instances", "Volumes", "Subnets")
 _GROUP_TAGS = ("aws:autoscaling:groupName", "aws:ec2:fleet-id", "aws:ec2spot:fleet-request-id")
 _SERVICES = {"aws:elasticmapreduce:job-flow-id": "EMR", "karpenter.sh/nodepool": "Karpenter"}
+_ZONE_FIELD = "Placement.AvailabilityZoneId"
+_NO_VOLUMES = "With no `aws ec2 describe-volumes`, an AWS entry says nothing of its boot disk."
 
 
 def records_in(record: Record) -> list[Record] | None:
-    """The records that an object holds or is, or None if it is not from this cloud."""
     if isinstance(record.value, dict) and record.value.keys() & {"Reservations", *_LISTS}:
         holders = record.records("Reservations") or [record]
         return [inner for holder in holders for name in _LISTS for inner in holder.records(name)]
@@ -50,7 +52,7 @@ class Listing:
         record = listed.record
         _check(record)
         zone = self._zone_of(record)
-        region = cloud_named("aws").rules.region_of_zone(zone) or ""
+        region = region_of_zone(zone) or ""
         devices = {
             mapping.text("DeviceName"): mapping.text("Ebs.VolumeId")
             for mapping in record.records("BlockDeviceMappings")
@@ -110,8 +112,6 @@ class Listing:
         return by_key([each for each in self._records if not each.get("InstanceId")], "SubnetId")
 
 
-_ZONE_FIELD = "Placement.AvailabilityZoneId"
-_NO_VOLUMES = "With no `aws ec2 describe-volumes`, an AWS entry says nothing of its boot disk."
 
 
 def _tags(record: Record) -> dict[str, str]:

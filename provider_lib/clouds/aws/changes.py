@@ -9,16 +9,12 @@ _DOCS = "the aws provider's page on aws_instance"
 _SPOT = "EC2's user guide, on stopping and resizing Spot Instances"
 
 
-def _is_capacity_block(placed: Placement) -> bool:
-    return placed.reservation is not None and placed.reservation.kind == "capacity-block"
-
-
 def _has_mounts(placed: Placement) -> bool:
     return bool(placed.local_disk) or any(disk.mount for disk in placed.data_disks)
 
 
 def _takes_a_placement_group(placed: Placement, options: OptionValues) -> bool:
-    is_barred = _is_capacity_block(placed) or "on_interruption" in options
+    is_barred = placed.is_in_capacity_block or "on_interruption" in options
     return Trait.CLUSTER in placed.traits and not is_barred
 
 
@@ -60,7 +56,7 @@ TABLE = Table(
         Row(Effect.REPLACE, "cluster", _PLAN, "its type takes a placement group",
             only_if=_takes_a_placement_group),
         Row(Effect.REPLACE, "reservation", _PLAN, "it enters or leaves a Capacity Block",
-            _is_capacity_block, pinned=True),
+            lambda placed: placed.is_in_capacity_block, pinned=True),
         Row(Effect.REPLACE, "instance_type", _SPOT, "it is spot",
             lambda placed: placed.instance_type if placed.spot else None, pinned=True),
         Row(Effect.REPLACE, "network_tier", "an EFA comes only from a launch template",

@@ -5,7 +5,8 @@ from typing import Any
 
 from provider_lib.clouds.arguments import Arguments
 from provider_lib.clouds.asking import Inquiry, NoAnswer, Refused
-from provider_lib.clouds.aws.login import Caller
+from provider_lib.clouds.aws.login import Caller, filters
+from provider_lib.clouds.aws.state import STOPPED
 from provider_lib.clouds.control import STOPPED_LABEL, Power, Vm, awaited
 
 _LOOKS_AT_A_STOPPED_ONE = 10
@@ -14,19 +15,15 @@ _LOOKS_AT_A_STOPPED_ONE = 10
 class AwsControl:
     def __init__(self, arguments: Arguments, inquiry: Inquiry) -> None:
         self._aws, self._inquiry = Caller(arguments, inquiry), inquiry
-        self.account: str | None = self._aws.ask("sts:GetCallerIdentity", self._aws.sts_region)[
-            "Account"
-        ]
+        self.account: str | None = self._aws.identity()["Account"]
 
     def power(self, vm: Vm) -> Power:
         instance = self._instance(vm)
-        if instance["State"]["Name"] not in ("stopping", "stopped"):
+        if instance["State"]["Name"] not in STOPPED:
             return Power(False)
-        filters = {"resource-id": _card_of(instance), "key": STOPPED_LABEL}
-        listed = [{"Name": name, "Values": [value]} for name, value in filters.items()]
-        return Power(
-            True, bool(self._aws.listed("ec2:DescribeTags", vm.region, "Tags", Filters=listed))
-        )
+        ours = filters({"resource-id": _card_of(instance), "key": STOPPED_LABEL})
+        marks = self._aws.listed("ec2:DescribeTags", vm.region, "Tags", Filters=ours)
+        return Power(True, on_purpose=bool(marks))
 
     def stop(self, vm: Vm) -> None:
         self._settled(vm)

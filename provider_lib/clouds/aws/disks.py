@@ -19,8 +19,10 @@ _MOST_IOPS_WITHOUT_NITRO = 32_000
 # For delisted types, whose limit the catalog lacks. Most Nitro types share 28 attachments among the
 # network card, the root volume and the instance store (EC2 user guide, "Amazon EBS volume limits").
 _SHARED_ATTACHMENTS = 28
-_IO2_PRICE_BANDS = {"io2.iops1": (0, 32_000), "io2.iops2": (32_000, 64_000)} | {
-    "io2.iops3": (64_000, 256_000)
+_IO2_PRICE_BANDS = {
+    "io2.iops1": (0, 32_000),
+    "io2.iops2": (32_000, 64_000),
+    "io2.iops3": (64_000, 256_000),
 }
 
 

@@ -50,7 +50,6 @@ _DECIDED = {
 
 
 def shared(request: LaunchRequest) -> Settings:
-    """What a lone machine, or a whole fleet, has once in a region."""
     check_extra(request, _DECIDED)
     settings: Settings = {"firewall": None, "key": None, "placement": None, "notes": []}
     if request.is_adopted:
@@ -172,8 +171,7 @@ def ebs(request: LaunchRequest, disk: Disk) -> Settings:
 
 
 def market(request: LaunchRequest) -> Settings | None:
-    reserved = request.placement.reservation
-    if reserved and reserved.kind == "capacity-block":
+    if request.placement.is_in_capacity_block:
         return {"market_type": "capacity-block", "spot_options": None}
     if not request.placement.spot:
         return None
@@ -324,7 +322,7 @@ def _firewall(request: LaunchRequest, has_peers: bool) -> Settings:
 
 def _why_no_placement_group(request: LaunchRequest) -> str | None:
     placement = request.placement
-    if placement.reservation and placement.reservation.kind == "capacity-block":
+    if placement.is_in_capacity_block:
         return "a Capacity Block places its instances close together itself"
     # Source: EC2's user guide, the rules of placement groups.
     if placement.spot and request.stops_when_reclaimed:

@@ -6,6 +6,7 @@ Source: "Authentication and Configuration" in the aws provider's docs.
 import os
 import shlex
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -83,6 +84,9 @@ class Caller:
             if not page.get("NextToken"):
                 return found
             parameters["NextToken"] = page["NextToken"]
+
+    def identity(self) -> dict[str, Any]:
+        return self.ask("sts:GetCallerIdentity", self.sts_region)
 
     def _first_session(self) -> boto3.Session:
         arguments, core = self._arguments, botocore.session.get_session()
@@ -198,6 +202,10 @@ class Caller:
             reason = "unreachable"
         fix = f"aws sso login{flag}, or renew the keys" if reason == "expired" else None
         return Refused(reason, action, code, fix=fix)
+
+
+def filters(values: Mapping[str, str]) -> list[dict[str, Any]]:
+    return [{"Name": name, "Values": [value]} for name, value in values.items()]
 
 
 def _is_aws(client: Any) -> bool:

@@ -7,13 +7,11 @@ from typing import Any
 import pulumi
 import pulumi_aws as aws
 
-from provider_lib.clouds.aws.sdk import MODULE
+from provider_lib.clouds.aws.sdk import MAX_RETRIES, MODULE
 from provider_lib.clouds.children import Owner, given_provider
 from provider_lib.clouds.request import LaunchRequest
 from provider_lib.compat import config_under, current_run, is_secret_config
 
-# A stock-out is an HTTP 500, which the provider would otherwise retry for up to an hour.
-_MAX_RETRIES = "2"
 _CREDENTIALS = frozenset({"accessKey", "secretKey", "token"})
 
 
@@ -27,7 +25,7 @@ def notes(request: LaunchRequest, owner: Owner) -> list[str]:
     if given_provider(request, owner, "aws") is None:
         return []
     return [
-        f"Your own AWS provider is used as it is. Without max_retries={_MAX_RETRIES} it retries a "
+        f"Your own AWS provider is used as it is. Without max_retries={MAX_RETRIES} it retries a "
         "stock-out for up to an hour before failover can begin."
     ]
 
@@ -44,7 +42,7 @@ def _ours(_run: object, region: str) -> pulumi.ProviderResource:
     return pulumi.ProviderResource(
         "aws",
         f"vmfit-aws-{region}",
-        {"maxRetries": _MAX_RETRIES, **copied, "region": region},
+        {"maxRetries": str(MAX_RETRIES), **copied, "region": region},
         pulumi.ResourceOptions(version=version(MODULE)),
     )
 

@@ -53,8 +53,7 @@ def _require_an_arn(key: str) -> str:
 
 def unread_market(request: LaunchRequest, owner: Owner) -> list[str]:
     """Until terraform-provider-aws PR 48701, a Capacity Block's market was not read back."""
-    reservations = (one.reservation for one in (request.placement, owner.before) if one)
-    stays = all(one and one.kind == "capacity-block" for one in reservations)
+    stays = all(one.is_in_capacity_block for one in (request.placement, owner.before) if one)
     return ["instanceMarketOptions"] if stays else []
 
 

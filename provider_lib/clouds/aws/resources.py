@@ -48,9 +48,9 @@ def shared(request: LaunchRequest, owner: Owner) -> Shared:
     return Shared(references, [*settings["notes"], *provider.notes(request, owner)])
 
 
-def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) -> Made:
+def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None) -> Made:
     settings = launch.machine(request)
-    common, children = fleets or shared(request, owner), _children(request, owner)
+    common, children = of_fleet or shared(request, owner), _children(request, owner)
     through = _through(children, request)
     zone = settings["zone_id"] and provider.zone_name(*through, settings["zone_id"])
     image = settings["image"]
@@ -144,7 +144,7 @@ def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) 
     if address := settings["address"]:
         interface = {"network_interface": vm.primary_network_interface_id}
         public_ip = children.make("address", address | interface).public_ip
-    notes = () if fleets else common.notes
+    notes = () if of_fleet else common.notes
     return children.made(vm, settings, notes, public_ip=public_ip, private_ip=vm.private_ip)
 
 

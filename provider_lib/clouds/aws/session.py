@@ -6,7 +6,7 @@ from typing import Any
 
 from provider_lib.clouds.arguments import Arguments
 from provider_lib.clouds.asking import Inquiry, NoAnswer, Refused, filled
-from provider_lib.clouds.aws.login import Caller
+from provider_lib.clouds.aws.login import Caller, filters
 from provider_lib.clouds.aws.quotas import group_of_family, read_quotas
 from provider_lib.clouds.view import (
     Access,
@@ -33,13 +33,12 @@ class AwsSession:
     def __init__(self, arguments: Arguments, question: Question, inquiry: Inquiry) -> None:
         self._types, self._inquiry = question.types, inquiry
         self._aws = Caller(arguments, inquiry)
-        caller = self._aws.ask("sts:GetCallerIdentity", self._aws.sts_region)
+        caller = self._aws.identity()
         self.who = Who(account=caller["Account"], principal=caller["Arn"])
         self.switches = [_SPOT_ROLE]
-        allowed = [*map(str, arguments.items("allowed_account_ids"))] or [self.who.account]
-        if self.who.account not in {*allowed} - {
-            *map(str, arguments.items("forbidden_account_ids"))
-        }:
+        allowed = {*map(str, arguments.items("allowed_account_ids"))} or {self.who.account}
+        forbidden = {*map(str, arguments.items("forbidden_account_ids"))}
+        if self.who.account not in allowed - forbidden:
             arguments.doubt(f"The provider is set to refuse the account {self.who.account}.")
 
     def is_on(self, name: str) -> bool:
@@ -100,10 +99,9 @@ class AwsSession:
 
     def offerings(self, region: str) -> Offerings:
         action, zones = "ec2:DescribeInstanceTypeOfferings", defaultdict[str, list[str]](list)
-        by_id = {"LocationType": "availability-zone-id"}
-        for offer in filled(
-            self._listed(action, region, "InstanceTypeOfferings", {}, by_id), action
-        ):
+        by_id = "availability-zone-id"
+        offers = self._listed(action, region, "InstanceTypeOfferings", {}, LocationType=by_id)
+        for offer in filled(offers, action):
             zones[offer["InstanceType"]].append(offer["Location"])
         sold = {it.key: tuple(sorted(zones[it.name])) for it in self._types if it.name in zones}
         withheld = {
@@ -128,16 +126,10 @@ class AwsSession:
             raise NoAnswer("unsupported", access.text, access.fix)
 
     def _listed(
-        self,
-        action: str,
-        region: str,
-        key: str,
-        filters: dict[str, str],
-        more: dict[str, str] | None = None,
+        self, action: str, region: str, key: str, where: dict[str, str], **more: str
     ) -> list[Any]:
         self._require_open(region)
-        listed = [{"Name": name, "Values": [value]} for name, value in filters.items()]
-        return self._aws.listed(action, region, key, Filters=listed, MaxResults=1000, **more or {})
+        return self._aws.listed(action, region, key, Filters=filters(where), MaxResults=1000, **more)
 
     def _running_vcpus(self, region: str) -> Counter[tuple[str, str]]:
         """By market and family. Dedicated Hosts and Capacity Blocks have quotas of their own."""

@@ -19,6 +19,7 @@ SENT_PATHS = {
 }
 GROUP_TYPE = "aws:autoscaling/group:Group"
 _TEMPLATE_TYPE = "aws:ec2/launchTemplate:LaunchTemplate"
+STOPPED = ("stopping", "stopped")
 
 
 def read_vm(resource: Resource) -> VmFacts:
@@ -30,7 +31,7 @@ def read_vm(resource: Resource) -> VmFacts:
         spot=at(inputs, "instanceMarketOptions", "marketType") == "spot",
         boot_disk=_ebs(at(inputs, "rootBlockDevice")),
         reservation=_reservation(inputs),
-        stopped=at(resource, "outputs", "instanceState") in ("stopping", "stopped"),
+        stopped=at(resource, "outputs", "instanceState") in STOPPED,
     )
     return state.marked_vm(vm, at(inputs, "tags"), at(inputs, "ami"), at(inputs, "userData"))
 
@@ -81,6 +82,6 @@ def _ebs(device: Any) -> Disk:
 
 def _reservation(inputs: Any) -> Reserved | None:
     target = at(inputs, "capacityReservationSpecification", "capacityReservationTarget")
-    is_block = at(inputs, "instanceMarketOptions", "marketType") == "capacity-block"
-    kind = "capacity-block" if is_block else "reservation"
+    market = at(inputs, "instanceMarketOptions", "marketType")
+    kind = "capacity-block" if market == "capacity-block" else "reservation"
     return Reserved(found, kind) if (found := at(target, "capacityReservationId")) else None

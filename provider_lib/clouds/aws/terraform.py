@@ -5,6 +5,8 @@ from typing import Any
 
 from provider_lib.clouds.aws.launch import MOST_USER_DATA_BYTES
 from provider_lib.clouds.aws.names import device_of
+from provider_lib.clouds.aws.sdk import MAX_RETRIES
+from provider_lib.clouds.aws.state import STOPPED
 from provider_lib.clouds.request import LaunchRequest
 from provider_lib.placement import Placement
 
@@ -31,8 +33,7 @@ def module_for(placement: Placement) -> str:
 
 
 def provider(region: str) -> dict[str, Any]:
-    # A stock-out is an HTTP 500, which the provider would otherwise retry for up to an hour.
-    return {"aws": {"region": region, "max_retries": 2}}
+    return {"aws": {"region": region, "max_retries": MAX_RETRIES}}
 
 
 def import_id(request: LaunchRequest) -> str:
@@ -44,4 +45,4 @@ def left_behind(resource_type: str, error: str, beside: object) -> None:
 
 
 def is_stopped(vm: Mapping[str, Any]) -> bool:
-    return vm.get("instance_state") in ("stopping", "stopped")
+    return vm.get("instance_state") in STOPPED

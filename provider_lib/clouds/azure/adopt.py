@@ -39,7 +39,6 @@ _STOPPED = "Azure lists no type or size for a deallocated VM's disk, so it is no
 
 
 def records_in(record: Record) -> list[Record] | None:
-    """The records that an object holds or is, or None if it is not from this cloud."""
     return [record] if _ID.fullmatch(str(record.get("id", object))) else None
 
 

@@ -15,6 +15,10 @@ def needs_nvme(placed: Placement) -> bool:
     return Trait.NVME in placed.traits and Trait.SCSI not in placed.traits
 
 
+def has_ultra_disk(placed: Placement) -> bool:
+    return any(disk.type == "UltraSSD_LRS" for disk in placed.data_disks)
+
+
 def network_of(subnet_id: str) -> str:
     return subnet_id.lower().partition("/subnets/")[0]
 
@@ -38,8 +42,7 @@ TABLE = Table(
             properties="size hardware_profile os_disk storage_profile.os_disk capacity_reservation "
             "capacity_reservation_group_id encryption_at_host_enabled"),
         Row(Effect.RESTART, "data_disks", _STOPS, "it gets a first Ultra Disk, or loses its last",
-            lambda placed: any(disk.type == "UltraSSD_LRS" for disk in placed.data_disks),
-            properties="additional_capabilities.ultra_ssd_enabled"),
+            has_ultra_disk, properties="additional_capabilities.ultra_ssd_enabled"),
         Row(Effect.RESTART, "data_disks.tier", "azurerm_managed_disk's update, in the source",
             properties="storage_account_type sku.name"),
         Row(Effect.RESTART, "subnet", "Azure's warning on giving a VM another private address",

@@ -22,7 +22,6 @@ def most_types(placement: Placement) -> int:
 
 
 def template_facts(placement: Placement) -> object:
-    """What else must be the same for two types to share a template."""
     return {Trait.NVME, Trait.SCSI, Trait.TEMP_DISK, Trait.PREMIUM_IO}.intersection(
         placement.traits
     )

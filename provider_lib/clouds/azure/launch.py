@@ -6,7 +6,7 @@ from urllib.parse import quote_plus
 
 from provider_lib.clouds import boot
 from provider_lib.clouds.azure import fleets, network
-from provider_lib.clouds.azure.changes import needs_nvme
+from provider_lib.clouds.azure.changes import has_ultra_disk, needs_nvme
 from provider_lib.clouds.azure.disks import why_doubtful
 from provider_lib.clouds.azure.images import driver_settings, extensions_of, is_confidential
 from provider_lib.clouds.azure.names import admin_key, admin_name
@@ -53,7 +53,6 @@ _DECIDED = {
 
 
 def shared(request: LaunchRequest) -> Settings:
-    """What a lone machine, or a whole fleet, has once in a region."""
     check_extra(request, _DECIDED)
     settings: Settings = dict.fromkeys(_SHARED)
     settings |= {"subnet_id": None, "firewall_id": None}
@@ -88,8 +87,8 @@ def shared(request: LaunchRequest) -> Settings:
 
 def joins_availability_set(request: LaunchRequest) -> bool:
     """Only a new VM can, so those that the first release made stay outside."""
-    is_new = request.boot_version != boot.FIRST_VERSION
-    return is_new and request.cluster and fleets.suits_an_availability_set(request.placement)
+    has_one = request.cluster and fleets.suits_an_availability_set(request.placement)
+    return has_one and not request.has_first_script
 
 
 def machine(request: LaunchRequest) -> Settings:
@@ -97,9 +96,9 @@ def machine(request: LaunchRequest) -> Settings:
     check_stops_and_address(request)
     profile, table = vm_profile(request), request.table(lambda disk: disk.slot)
     profile["os_profile"]["computer_name"] = name
-    is_new, keys = request.boot_version != boot.FIRST_VERSION, request.options.ssh_public_key
-    joins = request.has_key_service or bool(request.options.autostop)
-    if joins:
+    is_new, keys = not request.has_first_script, request.options.ssh_public_key
+    extends_table = request.has_key_service or bool(request.options.autostop)
+    if extends_table:
         profile["user_data"] = _with_keys_and_identity(request, table)
     profile["storage_profile"]["os_disk"]["name"] = request.name_of("os-disk")
     return {
@@ -134,7 +133,7 @@ def machine(request: LaunchRequest) -> Settings:
         "also_fixed": [digest(keys)] if isinstance(keys, str) and request.image.kind == OWN else [],
         "takes_new_keys": request.has_key_service,
         # In a team's own root, the module adds the keys and the identity to this.
-        "table": table if joins else None,
+        "table": table if extends_table else None,
         "in_availability_set": joins_availability_set(request),
         "ssh_user": request.ssh_user,
         "notes": request.notes(request.naming_note(), *notes_of(request)),
@@ -231,7 +230,7 @@ def zones(placement: Placement) -> list[str] | None:
 
 
 def capabilities(placement: Placement) -> Settings | None:
-    has_ultra = any(disk.type == "UltraSSD_LRS" for disk in placement.data_disks)
+    has_ultra = has_ultra_disk(placement)
     # Source: the limits in Azure's "On-demand capacity reservation".
     if has_ultra and placement.reservation:
         raise SpecError(
@@ -263,15 +262,14 @@ def extensions(request: LaunchRequest) -> dict[str, Settings]:
     """The team's own image brings its own drivers, and so does a VM that was adopted."""
     if request.image.kind == OWN or request.is_adopted:
         return {}
-    # New settings would install the driver again, which restarts a VM of the first release's.
-    is_new = request.boot_version != boot.FIRST_VERSION
     return {
         role: {
             "publisher": "Microsoft.HpcCompute",
             "type": kind,
             "type_handler_version": version,
             "auto_upgrade_minor_version": True,
-            "settings": driver_settings(request.placement) if is_new else None,
+            # New settings would install the driver again, which restarts the VM.
+            "settings": None if request.has_first_script else driver_settings(request.placement),
         }
         for role, (kind, version) in extensions_of(request.placement).items()
     }

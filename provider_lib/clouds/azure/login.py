@@ -141,10 +141,8 @@ class Caller:
         )
 
     def _proof(self) -> tuple[Any, Json] | None:
-        encoded, path = (
-            self._setting("client_certificate"),
-            self._setting("client_certificate_path"),
-        )
+        encoded = self._setting("client_certificate")
+        path = self._setting("client_certificate_path")
         if encoded or path:
             data = base64.b64decode(encoded) if encoded else Path(path or "").read_bytes()
             password = self._setting("client_certificate_password")

@@ -69,9 +69,9 @@ def shared(request: LaunchRequest, owner: Owner) -> Shared:
     return Shared(references | {"inside": inside, "group_name": asked_name}, settings["notes"])
 
 
-def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) -> Made:
+def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None) -> Made:
     settings = launch.machine(request)
-    common, children = fleets or shared(request, owner), _children(request, owner)
+    common, children = of_fleet or shared(request, owner), _children(request, owner)
     inside = common.references["inside"]
     for role, field in {"nic": "network_interface_name", "ip": "public_ip_address_name"}.items():
         if settings[role]:
@@ -117,7 +117,7 @@ def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) 
     return children.made(
         vm,
         settings,
-        () if fleets else common.notes,
+        () if of_fleet else common.notes,
         public_ip=address.ip_address if address else nothing,
         private_ip=_private_address(interface) if interface else nothing,
     )

@@ -13,7 +13,6 @@ GROUP_TYPE = "azurerm_orchestrated_virtual_machine_scale_set"
 GROUP_INDEX = '"group"'
 GROUP_SIZE = "instances"
 DISK_TYPE = "azurerm_managed_disk"
-# What must stay in the cloud for a retained disk to stay.
 DISK_CONTAINERS = ("azurerm_resource_group",)
 BIRTH_FIELDS = ("virtual_machine_id",)
 PARTS_OF_A_VM = {"azurerm_virtual_machine_extension": "virtual_machine_id"}

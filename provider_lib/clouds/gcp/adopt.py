@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from provider_lib.catalog.accelerators import ALIASES
-from provider_lib.clouds import adopt, cloud_named
+from provider_lib.clouds import adopt
 from provider_lib.clouds.adopt import (
     Importable,
     Listed,
@@ -13,6 +13,7 @@ from provider_lib.clouds.adopt import (
     without_blanks,
 )
 from provider_lib.clouds.gcp.names import path_of
+from provider_lib.clouds.gcp.machines import region_of_zone
 from provider_lib.clouds.state import VmFacts, disk_of
 from provider_lib.placement import Accelerator, Reserved
 
@@ -41,7 +42,6 @@ _NO_DISKS = "With no `gcloud compute disks list`, a GCP entry has no disk_tier."
 
 
 def records_in(record: Record) -> list[Record] | None:
-    """The records that an object holds or is, or None if it is not from this cloud."""
     return [record] if record.get("kind") in ("compute#instance", "compute#disk") else None
 
 
@@ -57,7 +57,7 @@ class Listing:
         record = listed.record
         _check(record)
         zone = _last(record.text("zone"))
-        region = cloud_named("gcp").rules.region_of_zone(zone) or ""
+        region = region_of_zone(zone) or ""
         disks = [each for each in record.records("disks") if each.get("type") != "SCRATCH"]
         boot = next((disk for disk in disks if disk.get("boot", bool)), Record({}))
         details = self._by_link.get((boot.get("source") or "").lower(), Record({}))

@@ -25,7 +25,6 @@ def most_types(placement: Placement) -> int:
 
 
 def template_facts(placement: Placement) -> object:
-    """What else must be the same for two types to share a template."""
     is_best = placement.network_tier == "best"
     return launch.is_fixed_to_host(placement), is_best and takes_tier_1(
         placement.instance_type, placement.vcpus

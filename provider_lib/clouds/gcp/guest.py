@@ -55,11 +55,9 @@ def service_account(request: LaunchRequest) -> Settings | None:
         email, scopes = request.block.identity, ["cloud-platform"]
     elif Trait.TPU in request.placement.traits:
         # Left unnamed, a TPU VM would get the default account with every scope.
-        email, scopes = (
-            None,
-            ["devstorage.read_only", "logging.write", "monitoring.write", "pubsub"],
-        )
-    elif "grid" in request.image.installs and request.boot_version == boot.FIRST_VERSION:
+        email = None
+        scopes = ["devstorage.read_only", "logging.write", "monitoring.write", "pubsub"]
+    elif "grid" in request.image.installs and request.has_first_script:
         # That script fetches the driver with a token, and to take the account away stops the VM.
         email, scopes = None, ["devstorage.read_only"]
     else:

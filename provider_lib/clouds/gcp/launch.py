@@ -51,7 +51,6 @@ _DECIDED = {
 
 
 def shared(request: LaunchRequest) -> Settings:
-    """What a lone machine, or a whole fleet, has once in a region."""
     check_extra(request, _DECIDED)
     _check_capacity_block(request.placement)
     settings: Settings = dict.fromkeys(("network_tag", "firewall", "deny", "peers", "placement"))
@@ -163,10 +162,8 @@ def has_local_ssd(placement: Placement) -> bool:
 
 def is_bound_to_reservation(placement: Placement) -> bool:
     """Source: Compute Engine's "About instances that use the reservation-bound model"."""
-    if not (reservation := placement.reservation):
-        return False
     has_no_other_model = placement.instance_type.startswith(_BOUND_TO_RESERVATIONS)
-    return reservation.kind == "capacity-block" or has_no_other_model
+    return placement.is_in_capacity_block or (bool(placement.reservation) and has_no_other_model)
 
 
 def can_be_interrupted(placement: Placement) -> bool:
@@ -259,7 +256,7 @@ def _scheduling(request: LaunchRequest) -> Settings:
 
 
 def _check_capacity_block(placement: Placement) -> None:
-    if not (placement.reservation and placement.reservation.kind == "capacity-block"):
+    if not placement.is_in_capacity_block:
         return
     # terraform-provider-google issue 24153.
     if Trait.TPU in placement.traits:

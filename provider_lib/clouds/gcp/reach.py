@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from provider_lib.clouds.boot import TABLE_KEY
+from provider_lib.clouds.control import STOPPED_LABEL
 from provider_lib.clouds.reach import (
     SSH_PORT,
     Parts,
@@ -17,7 +18,7 @@ from provider_lib.clouds.reach import (
 TUNNEL = "IAP"
 # Source: Identity-Aware Proxy's "Using IAP for TCP forwarding".
 TUNNEL_SOURCE = "35.235.240.0/20"
-FOLLOWS_POWER = ("current_status", "nat_ip", "cpu_platform", "label_fingerprint", "vmfit-stopped")
+FOLLOWS_POWER = ("current_status", "nat_ip", "cpu_platform", "label_fingerprint", STOPPED_LABEL)
 FOLLOWS_POWER += ("last_attach_timestamp", "last_detach_timestamp")
 SHOWS_POWER = True
 
@@ -52,15 +53,7 @@ def read(parts: Parts) -> Reach:
 def tunnel(vm_id: str, _region: str, _provider_settings: Mapping[str, Any]) -> list[str] | None:
     match vm_id.split("/"):
         case [*_, "projects", project, "zones", zone, "instances", name]:
-            return [
-                *(
-                    "gcloud",
-                    "compute",
-                    "start-iap-tunnel",
-                    name,
-                    str(SSH_PORT),
-                    "--listen-on-stdin",
-                ),
-                *(f"--project={project}", f"--zone={zone}", "--verbosity=warning"),
-            ]
+            command = ["gcloud", "compute", "start-iap-tunnel", name, str(SSH_PORT)]
+            place = [f"--project={project}", f"--zone={zone}"]
+            return [*command, "--listen-on-stdin", *place, "--verbosity=warning"]
     return None

@@ -78,9 +78,9 @@ def shared(request: LaunchRequest, owner: Owner) -> Shared:
     return Shared(references, settings["notes"])
 
 
-def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) -> Made:
+def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None) -> Made:
     settings = launch.machine(request)
-    common, children = fleets or shared(request, owner), _children(request, owner)
+    common, children = of_fleet or shared(request, owner), _children(request, owner)
     for role, disk in settings["disks"].items():
         disk["name"] = _name_of_disk(request, role, disk, owner.stored.get(role))
         # A new key would replace the disk with an empty one.
@@ -97,7 +97,7 @@ def machine(request: LaunchRequest, owner: Owner, fleets: Shared | None = None) 
         access["nat_ip"] = children.make("address", address).address
     make = _tpu if settings["tpu"] else _instance
     vm, public_ip, private_ip = make(request, children, settings, common)
-    notes = () if fleets else common.notes
+    notes = () if of_fleet else common.notes
     return children.made(vm, settings, notes, public_ip=public_ip, private_ip=private_ip)
 
 

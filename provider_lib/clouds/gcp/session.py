@@ -38,10 +38,8 @@ class GcpSession:
         self._tpus = [machine for machine in question.types if Trait.TPU in machine.traits]
         self._types = [machine for machine in question.types if Trait.TPU not in machine.traits]
         project = self._gcp.project
-        self._path, self._flag = (
-            f"projects/{quote(project, ':')}",
-            f"--project {shlex.quote(project)}",
-        )
+        self._path = f"projects/{quote(project, ':')}"
+        self._flag = f"--project {shlex.quote(project)}"
         self.who = Who(account=project, principal=self._gcp.principal)
         self.switches = [
             Switch(
@@ -93,7 +91,8 @@ class GcpSession:
         )
 
     def default_network(self, region: str) -> Network:
-        network = self._inquiry.once(self._found, "compute.networks.get", self._default_path)
+        path = f"{self._path}/global/networks/default"
+        network = self._inquiry.once(self._found, "compute.networks.get", path)
         if network is None:
             fix = f"gcloud compute networks create default --subnet-mode auto {self._flag}"
             return Network(is_usable=False, text="The project has no default network.", fix=fix)
@@ -159,10 +158,6 @@ class GcpSession:
     def zone_names(self, _region: str) -> dict[str, str]:
         return {}
 
-    @property
-    def _default_path(self) -> str:
-        return f"{self._path}/global/networks/default"
-
     def _project(self) -> Json:
         # The whole record has the project's metadata, where teams keep secrets.
         return self._gcp.ask("compute", "compute.projects.get", self._path, fields="name,quotas")
@@ -203,10 +198,9 @@ class GcpSession:
     def _most_cards(self) -> dict[tuple[str, str | None], int]:
         """By zone and accelerator, how many one VM may have."""
         call, path = "compute.acceleratorTypes.list", f"{self._path}/aggregated/acceleratorTypes"
+        most = "maximumCardsPerInstance"
         cards = {
-            (scope.removeprefix("zones/"), ALIASES.get(card["name"])): card[
-                "maximumCardsPerInstance"
-            ]
+            (scope.removeprefix("zones/"), ALIASES.get(card["name"])): card[most]
             for page in self._gcp.pages("compute", call, path)
             for scope, listed in page.get("items", {}).items()
             for card in listed.get("acceleratorTypes", ())
