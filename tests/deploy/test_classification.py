@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provider_lib.clouds import cloud_named
 from provider_lib.clouds.failures import BLOCK_LIFETIMES, diagnose
 from provider_lib.clouds.scope import Scope
 from provider_lib.deploy.redaction import redact
@@ -56,6 +57,22 @@ def covers(scope, sent):
 def test_a_quota_takes_in_all_that_counts_against_it(cloud, quota, inside, outside):
     scope = Scope(cloud, quota=quota)
     assert [name for name in inside + outside if covers(scope, request(cloud, name))] == inside
+
+
+# Source: the EC2 User Guide, "On-Demand Instance quotas" and "Spot Instance quotas".
+@pytest.mark.parametrize(
+    ("name", "spot", "title"),
+    [
+        ("g4dn.xlarge", True, "All G and VT Spot Instance Requests"),
+        ("g4dn.xlarge", False, "Running On-Demand G and VT instances"),
+        ("m6i.large", True, "All Standard (A, C, D, H, I, M, R, T, Z) Spot Instance Requests"),
+        ("inf2.xlarge", True, "All Inf Spot Instance Requests"),
+        ("p4d.24xlarge", False, "Running On-Demand P instances"),
+    ],
+)
+def test_an_ec2_quota_to_raise_has_the_title_that_aws_gives_it(name, spot, title):
+    [scope] = diagnose("VcpuLimitExceeded", request("aws", name)._replace(spot=spot)).scopes
+    assert cloud_named("aws").failures.quota_title(scope) == f"the EC2 quota '{title}'"
 
 
 def test_a_missing_gpu_is_ruled_out_on_every_host_and_in_every_count():

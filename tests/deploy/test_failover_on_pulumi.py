@@ -75,7 +75,8 @@ def test_a_quota_skips_all_that_it_covers_and_is_named(outage):
     _, run = outage
     assert [result for _, result in tried(run.json, "capped")] == ["quota", "up"]
     assert run.json["quotas_to_raise"] == [
-        "the EC2 quota 'Running On-Demand Standard' in aws/eu-north-1"
+        "the EC2 quota 'Running On-Demand Standard (A, C, D, H, I, M, R, T, Z) instances' in "
+        "aws/eu-north-1"
     ]
 
 

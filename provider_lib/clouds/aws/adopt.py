@@ -112,8 +112,6 @@ class Listing:
         return by_key([each for each in self._records if not each.get("InstanceId")], "SubnetId")
 
 
-
-
 def _tags(record: Record) -> dict[str, str]:
     return {tag.text("Key"): tag.get("Value") or "" for tag in record.records("Tags")}
 

@@ -9,7 +9,7 @@ An instance that is accepted and then terminates gives one of the API's StateRea
 from collections.abc import Collection
 
 from provider_lib.catalog.model import MachineType
-from provider_lib.clouds.aws.quotas import quota_group
+from provider_lib.clouds.aws.quotas import quota_group, title_of
 from provider_lib.clouds.failures import (
     FailedLaunch,
     Kind,
@@ -40,11 +40,9 @@ def quota_covers(quota: str, machine: MachineType, _disk_types: Collection[str])
 
 def quota_title(scope: Scope) -> str:
     """What to look for in Service Quotas."""
-    group = (scope.quota or "").upper().replace("STANDARD", "Standard")
-    if not group:
+    if not scope.quota:
         return "the EC2 or EBS quota that the error names"
-    title = f"All {group} Spot Instance Requests" if scope.spot else f"Running On-Demand {group}"
-    return f"the EC2 quota '{title}'"
+    return f"the EC2 quota '{title_of(scope.quota, spot=bool(scope.spot))}'"
 
 
 def _vcpu_quota(request: FailedLaunch, text: str) -> Scope:

@@ -16,6 +16,14 @@ _GROUPS = {name: name for name in ("dl", "hpc", "inf", "mac", "trn", "f", "g", "
     "vt": "g",
     "u": "high-memory",
 }
+# As a quota's title spells each group that is not just in capitals.
+_SPELLINGS = {
+    "standard": "Standard (A, C, D, H, I, M, R, T, Z)",
+    "g": "G and VT",
+    "high-memory": "High Memory",
+    "inf": "Inf",
+    "trn": "Trn",
+}
 # A title with a dot, as in "c3.large", is from when each type had a limit in machines.
 _TITLE = re.compile(r"running on-demand ([^.]+) instances|all (.+) spot instance requests")
 
@@ -27,6 +35,11 @@ def quota_group(machine: MachineType) -> str:
 def group_of_family(family: str) -> str:
     groups = (group for start, group in _GROUPS.items() if family.startswith(start))
     return next(groups, "standard")
+
+
+def title_of(group: str, *, spot: bool) -> str:
+    name = _SPELLINGS.get(group, group.upper())
+    return f"All {name} Spot Instance Requests" if spot else f"Running On-Demand {name} instances"
 
 
 def counted_vcpus(machine: MachineType) -> float | None:

@@ -129,7 +129,9 @@ class AwsSession:
         self, action: str, region: str, key: str, where: dict[str, str], **more: str
     ) -> list[Any]:
         self._require_open(region)
-        return self._aws.listed(action, region, key, Filters=filters(where), MaxResults=1000, **more)
+        return self._aws.listed(
+            action, region, key, Filters=filters(where), MaxResults=1000, **more
+        )
 
     def _running_vcpus(self, region: str) -> Counter[tuple[str, str]]:
         """By market and family. Dedicated Hosts and Capacity Blocks have quotas of their own."""

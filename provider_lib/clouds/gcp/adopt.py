@@ -12,8 +12,8 @@ from provider_lib.clouds.adopt import (
     by_key,
     without_blanks,
 )
-from provider_lib.clouds.gcp.names import path_of
 from provider_lib.clouds.gcp.machines import region_of_zone
+from provider_lib.clouds.gcp.names import path_of
 from provider_lib.clouds.state import VmFacts, disk_of
 from provider_lib.placement import Accelerator, Reserved
 
