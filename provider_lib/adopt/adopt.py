@@ -183,6 +183,6 @@ def _fields(listed: Listed, importable: Importable, placed: Placement) -> dict[s
             "data_disks": [{"id": disk_id, **where} for disk_id in importable.disk_ids],
             "public_ip": importable.public_ip,
             "labels": dict(listed.labels),
-            placed.cloud: importable.block,
+            placed.cloud: importable.section,
         }
     )

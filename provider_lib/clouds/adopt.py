@@ -69,8 +69,8 @@ class Importable:
     """What a VM's listing says: the facts of the VM, and what its entry needs to import it."""
 
     vm: VmFacts
-    block: dict[str, Any]
-    """Its entry's `aws`, `gcp` or `azure` block, with the ids to import under `adopted`."""
+    section: dict[str, Any]
+    """Its entry's `aws`, `gcp` or `azure` section, with the ids to import under `adopted`."""
     disk_ids: Sequence[str] = ()
     """Its data disks, in the order of their slots."""
     public_ip: bool | None = None

@@ -95,8 +95,8 @@ def option_values(
     options: MachineOptions, placed: Placement, cluster: bool = False
 ) -> OptionValues:
     """The options that reach a machine where it is placed, but for its image."""
-    block = options.block(placed.cloud)
-    region = block.regions.get(placed.region) or RegionOptions()
+    section = options.section(placed.cloud)
+    region = section.regions.get(placed.region) or RegionOptions()
     numbers = [opening.number for opening in options.openings()]
     can_be_interrupted = cloud_named(placed.cloud).changes.TABLE.can_be_interrupted(placed)
     values = {
@@ -105,19 +105,19 @@ def option_values(
         "ports": bool(numbers) and options.ports,
         "allow_from": 0 in numbers and options.allow_from,
         **{
-            name: getattr(region, name, None) or getattr(block, name, None)
+            name: getattr(region, name, None) or getattr(section, name, None)
             for name in ("disk_key", "resource_group", "identity", "ssh_user", "security_groups")
         },
         "public_ip": options.has_public_ip,
         "on_interruption": can_be_interrupted and options.on_interruption == "stop",
-        "network": _network(placed, region) if block.regions else None,
+        "network": _network(placed, region) if section.regions else None,
         "subnet": region.subnet_in(placed.zone),
         "cluster": cluster,
-        "adopted": block.adopted,
+        "adopted": section.adopted,
     }
     return {name: value for name, value in values.items() if value} | {
         f"extra.{role}." + re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower(): value
-        for role, arguments in block.extra.items()
+        for role, arguments in section.extra.items()
         for name, value in arguments.items()
     }
 

@@ -103,7 +103,7 @@ class Children:
         self._common = common or {}
         self.provider = provider
         self._clearance = owner.clearance(request.placement.cloud, provider)
-        for role, arguments in request.block.extra.items():
+        for role, arguments in request.section.extra.items():
             self._check_arguments(role, arguments)
 
     def make(
@@ -123,7 +123,7 @@ class Children:
         request, owner, kind = self._request, self._owner, self._type_of(role)
         theirs = owner.opts or pulumi.ResourceOptions()
         arguments = _without_unset(self._common | settings)
-        if role in request.block.extra or kind_of_role(role) in request.block.extra:
+        if role in request.section.extra or kind_of_role(role) in request.section.extra:
             arguments = with_extra(request, role, arguments, arguments_of(kind))
         inputs = at(owner.stored.get(role), "inputs")
         for name in fixed:
@@ -132,7 +132,7 @@ class Children:
                 arguments[name] = self.guarded(role, name, at(inputs, key), arguments.get(name))
         if role == "vm" and owner.is_recreated:
             ignore = ()
-        if adopted := request.block.adopted.get(role):
+        if adopted := request.section.adopted.get(role):
             # An import fails on any difference, and we know little of how this was made.
             ignore = [name for name in arguments_of(kind) if name not in follows_if_adopted]
             replace_on = ()
@@ -197,7 +197,7 @@ class Children:
 
     def unless_in_extra(self, path: str, *steps: str) -> list[str]:
         """A path of the VM to ignore, unless the team sets it, whose edits must take effect."""
-        return [] if extra_at(self._request.block.extra, "vm", steps or [path]) else [path]
+        return [] if extra_at(self._request.section.extra, "vm", steps or [path]) else [path]
 
     def boot_disk_notes(self, labels: Any, *steps: str) -> list[str]:
         inputs = self._owner.vm_inputs
@@ -237,7 +237,7 @@ class Children:
         request, disk = self._request, self._request.disks[role]
         cloud = request.placement.cloud
         source = cloud_named(cloud).state.DISK_SOURCE[0]
-        if not extra_at(request.block.extra, role, [source]):
+        if not extra_at(request.section.extra, role, [source]):
             ignore = [*ignore, source]
             fixed = [name for name in fixed if spelt_as(name, [source]) != source]
         elif disk.from_snapshot:

@@ -31,7 +31,7 @@ def _entries(value: object) -> Mapping[str, Any] | None:
 
 def check_extra(request: LaunchRequest, decided: Mapping[str, tuple[str, ...]]) -> None:
     """`decided` lists every role of a cloud, with the dotted paths that the placement decides."""
-    for role, arguments in request.block.extra.items():
+    for role, arguments in request.section.extra.items():
         where = (request.placement.cloud, "extra", role)
         if (kind := kind_of_role(role)) not in decided:
             hint = did_you_mean(role, decided) or f" The roles are {', '.join(decided)}."
@@ -84,7 +84,7 @@ def with_extra(
 ) -> Settings:
     """`extra` for `disk` goes to every disk, and then that for `disk-0` to the one."""
     for name in dict.fromkeys((kind_of_role(role), role)):
-        given = request.block.extra.get(name, {})
+        given = request.section.extra.get(name, {})
         settings = _merged(settings, {spelt_as(key, known): value for key, value in given.items()})
     return settings
 

@@ -39,12 +39,12 @@ class LaunchRequest:
     """Its deployment and its key as they are now, while `name` and `scope` may be its first."""
 
     @cached_property
-    def block(self) -> CloudOptions:
-        return self.options.block(self.placement.cloud)
+    def section(self) -> CloudOptions:
+        return self.options.section(self.placement.cloud)
 
     @cached_property
     def region(self) -> RegionOptions:
-        return self.block.regions.get(self.placement.region) or RegionOptions()
+        return self.section.regions.get(self.placement.region) or RegionOptions()
 
     @property
     def subnet(self) -> Any:
@@ -64,11 +64,11 @@ class LaunchRequest:
 
     @property
     def ssh_user(self) -> str:
-        return self.block.ssh_user or "ubuntu"
+        return self.section.ssh_user or "ubuntu"
 
     @property
     def is_adopted(self) -> bool:
-        return "vm" in self.block.adopted
+        return "vm" in self.section.adopted
 
     @property
     def opens_ports(self) -> bool:
@@ -95,7 +95,7 @@ class LaunchRequest:
 
     def name_of(self, role: str, *distinctions: object) -> str:
         """A resource's name in the cloud. An adopted one keeps its own."""
-        if adopted := self.block.adopted.get(role):
+        if adopted := self.section.adopted.get(role):
             return adopted.rpartition("/")[2]
         place = self.scope, self.fleet, self.placement.region
         return physical_name(self.name, role, *place, *distinctions)
@@ -203,7 +203,7 @@ def check_stops_and_address(request: LaunchRequest) -> None:
     if placed.spot and not request.stops_when_reclaimed:
         problem = "a stop may delete a spot machine that has on_interruption: delete."
         raise SpecError(f"{problem} Set that to stop.", ("autostop",))
-    if cloud_named(placed.cloud).rules.stops_through_identity and request.block.identity is None:
+    if cloud_named(placed.cloud).rules.stops_through_identity and request.section.identity is None:
         raise SpecError(
             "a guest that shuts itself down goes on being billed there, so it must ask the cloud "
             f"to stop it. Give {placed.cloud}.identity, with the right to deallocate the VM.",

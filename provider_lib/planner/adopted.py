@@ -19,7 +19,7 @@ WAY_OUT = "Undo that, or remove `adopted` to have vmfit replace the VM with one 
 
 def adopted_vm(options: MachineOptions) -> tuple[str, str] | None:
     """The cloud and the id of the VM that these options import."""
-    sections = options.blocks().items()
+    sections = options.sections().items()
     return next(((cloud, it.adopted["vm"]) for cloud, it in sections if "vm" in it.adopted), None)
 
 

@@ -40,7 +40,7 @@ def with_checked_key(
                 f"{problem}, and cannot be given one. Either {_WAYS_OUT}", (cloud, "disk_key")
             )
         check = partial(_check, cloud, disk, keys[disk.slot])
-        if its_own := extra_at(options.block(cloud).extra, f"disk-{disk.slot}", path):
+        if its_own := extra_at(options.section(cloud).extra, f"disk-{disk.slot}", path):
             on_arrival(its_own[0], check)
         else:
             key = on_arrival(key, check)

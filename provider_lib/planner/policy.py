@@ -61,7 +61,7 @@ def narrowed(context: Context, options: MachineOptions, policy: Policy) -> Conte
         return context
     closed = dict(context.closed)
     for cloud in CLOUDS:
-        regions = options.block(cloud).regions or context.catalog.cloud(cloud).regions
+        regions = options.section(cloud).regions or context.catalog.cloud(cloud).regions
         reasons = {name: _objection(options, policy, cloud, name) for name in regions}
         if all(reasons.values()):
             nearest = max(reasons, key=lambda name: name in policy.images.get(cloud, ()))

@@ -26,6 +26,6 @@ def without_clouds_that_cannot_autostop(
         (cloud, None): f"autostop needs {cloud}.identity there."
         for cloud in CLOUDS
         if cloud_named(cloud).rules.stops_through_identity and spec.clouds != (cloud,)
-        if options.block(cloud).identity is None
+        if options.section(cloud).identity is None
     }
     return replace(context, closed={**context.closed, **closed})

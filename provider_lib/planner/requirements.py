@@ -27,7 +27,7 @@ class Requirements:
 
     @classmethod
     def of(cls, spec: MachineSpec, options: MachineOptions) -> Self:
-        sections = options.blocks()
+        sections = options.sections()
         subnets = {
             cloud: {
                 name: {

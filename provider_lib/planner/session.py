@@ -107,7 +107,7 @@ class PlanningSession:
             self.steering.note(key, spec, options)
         if adopted_vm(options):
             self._uncounted.add(key)
-        if options.blocks():
+        if options.sections():
             places = options.places() or allowed.places
             allowed = replace(allowed, places=places, own_images=options.own_images())
         narrowed = policy.narrowed(allowed, options, self._policy)

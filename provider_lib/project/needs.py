@@ -86,7 +86,7 @@ def _way_of(placed: Placement) -> tuple[str, set[str]]:
 def _add(
     needs: Needs, features: set[str], options: MachineOptions, cloud: str, context: Context
 ) -> None:
-    section = options.block(cloud)
+    section = options.section(cloud)
 
     def everywhere(field: str) -> list[str | None]:
         return [options.own(field, cloud, region) for region in section.regions or [""]]

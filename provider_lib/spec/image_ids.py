@@ -23,7 +23,7 @@ IMAGE_FORMS = {
 
 
 def check_images(options: MachineOptions) -> None:
-    for cloud, section in options.blocks().items():
+    for cloud, section in options.sections().items():
         images = {("image",): section.image}
         images |= {("regions", name, "image"): its.image for name, its in section.regions.items()}
         pattern, way_out = IMAGE_FORMS[cloud]

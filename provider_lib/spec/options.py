@@ -293,24 +293,24 @@ class MachineOptions(Form):
             raise SpecError(problem, ("static_ip",))
         return self
 
-    def blocks(self) -> dict[str, CloudOptions]:
+    def sections(self) -> dict[str, CloudOptions]:
         """The clouds' sections that were given, by cloud."""
         return {cloud: section for cloud in _SECTIONS if (section := getattr(self, cloud))}
 
-    def block(self, cloud: str) -> CloudOptions:
+    def section(self, cloud: str) -> CloudOptions:
         return getattr(self, cloud) or _empty_section(cloud)
 
     def places(self) -> dict[str, dict[str, frozenset[str] | None]] | None:
         """The listed places as `Context.places` takes them, or None when none is listed."""
         return {
             cloud: {name: region.zones() for name, region in section.regions.items()}
-            for cloud, section in self.blocks().items()
+            for cloud, section in self.sections().items()
             if section.regions
         } or None
 
     def own(self, field: str, cloud: str, region: str) -> Any:
         """What the user gives for a field such as `image`: the region's, else the cloud's."""
-        section = self.block(cloud)
+        section = self.section(cloud)
         value = getattr(section.regions.get(region), field, None)
         return getattr(section, field, None) if value is None else value
 
@@ -318,7 +318,7 @@ class MachineOptions(Form):
         """These options with another value where `own` finds one."""
         if value is self.own(field, cloud, region):
             return self
-        section, update = self.block(cloud), {field: value}
+        section, update = self.section(cloud), {field: value}
         if getattr(here := section.regions.get(region), field, None) is not None and here:
             update = {"regions": {**section.regions, region: here.model_copy(update=update)}}
         return self.model_copy(update={cloud: section.model_copy(update=update)})
@@ -327,13 +327,13 @@ class MachineOptions(Form):
         """The clouds where the user's image is used in every place, for `Context.own_images`."""
         return frozenset(
             cloud
-            for cloud, section in self.blocks().items()
+            for cloud, section in self.sections().items()
             if all(self.own("image", cloud, name) is not None for name in section.regions or [""])
         )
 
     def with_image(self, cloud: str, image: str) -> "MachineOptions":
         """These options with an image, such as a policy's, wherever a region names none."""
-        section = self.block(cloud).model_copy(update={"image": image})
+        section = self.section(cloud).model_copy(update={"image": image})
         return self.model_copy(update={cloud: section})
 
     @property

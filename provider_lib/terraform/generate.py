@@ -86,7 +86,7 @@ def _notice(origin: str) -> str:
 
 def variables_of(cloud: str) -> dict[str, Variable]:
     options = _fields(MachineOptions)
-    section = type(MachineOptions().block(cloud))
+    section = type(MachineOptions().section(cloud))
     return {
         "name": VARIABLES["name"],
         **_fields(MachineSpec),

@@ -80,7 +80,7 @@ class ModuleCall:
         )
 
     def as_written(self) -> WrittenCall:
-        extra = self.options.block(self.cloud).extra
+        extra = self.options.section(self.cloud).extra
         return WrittenCall(self.name, self.address, self.settings, self.digests, extra)
 
     def holding(self, members: Iterable[ModuleMachine]) -> "ModuleCall":

@@ -178,7 +178,7 @@ class ModuleSettings:
                 "cluster": request.cluster,
                 "image": request.own("image"),
                 "placement": _brief(placed.without_snapshots()),
-                **({"ssh_user": request.ssh_user} if request.block.ssh_user else {}),
+                **({"ssh_user": request.ssh_user} if request.section.ssh_user else {}),
             },
         }
 
@@ -209,6 +209,6 @@ def _own(request: LaunchRequest) -> dict[str, Any]:
         **{f"subnet/{zone}": region.subnet_in(zone) for zone in sorted(zones)},
         "security_groups": list(region.security_groups),
         "allow_from": list(request.options.allow_from),
-        "identity": request.block.identity,
+        "identity": request.section.identity,
         **{name: request.own(name) for name in ("disk_key", "image", "resource_group")},
     }

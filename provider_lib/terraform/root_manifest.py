@@ -65,7 +65,7 @@ def _limits(questions: Iterable[Question], folder: Path) -> Limits:
 def _check_zone_ids(entry: MachineEntry | FleetEntry, question: Question, project: Project) -> None:
     """Where zones have ids, a subnet that is keyed by anything else would never be used."""
     cloud, known = question.cloud, project.catalog.cloud(question.cloud).regions
-    for name, region in entry.options.block(cloud).regions.items():
+    for name, region in entry.options.section(cloud).regions.items():
         ids = known[name].zones if name in known else ()
         for zone in sorted(region.zones() or ()):
             if ids and re.fullmatch(rf"{name}[a-z]", zone):

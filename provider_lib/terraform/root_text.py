@@ -97,7 +97,7 @@ def _filled(parts: dict[str, Any]) -> dict[str, Any]:
 
 
 def _module(call: ModuleCall, templates: _Templates) -> dict[str, Any]:
-    extra = call.options.block(call.cloud).extra
+    extra = call.options.section(call.cloud).extra
     section = {call.cloud: {"extra": extra}} if extra else {}
     arguments = {"name": call.name, **section, "locked": call.settings}
     alike = defaultdict(list)

@@ -68,7 +68,7 @@ class Listing:
             "security_groups": [each.text("GroupId") for each in record.records("SecurityGroups")],
             "disk_key": boot.get("KmsKeyId"),
         }
-        block = {
+        section = {
             "identity": (record.get("IamInstanceProfile.Arn") or "").rpartition("/")[2] or None,
             "regions": {region: without_blanks(network)},
             "adopted": {"vm": listed.id, **attachments},
@@ -86,7 +86,7 @@ class Listing:
                 boot_disk=_disk(boot),
                 reservation=Reserved(reserved, kind) if reserved else None,
             ),
-            without_blanks(block),
+            without_blanks(section),
             disk_ids=list(devices.values()),
             public_ip=bool(record.get("PublicIpAddress")),
             notes=[] if boot.value else [_NO_VOLUMES],

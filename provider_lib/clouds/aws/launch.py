@@ -137,12 +137,12 @@ def has_efa(request: LaunchRequest) -> bool:
 
 def takes_new_keys(request: LaunchRequest) -> bool:
     """Through its user data, at a restart. A key pair of the team's own is theirs to change."""
-    has_own_pair = extra_at(request.block.extra, "vm", ["key_name"])
+    has_own_pair = extra_at(request.section.extra, "vm", ["key_name"])
     return request.has_key_service and _can_stop(request) and not has_own_pair
 
 
 def instance_profile(request: LaunchRequest) -> Any:
-    return then(request.block.identity, lambda given: given and profile_name(given))
+    return then(request.section.identity, lambda given: given and profile_name(given))
 
 
 def image(request: LaunchRequest) -> Settings:
@@ -228,7 +228,7 @@ def key_login(request: LaunchRequest) -> str:
 
 
 def _check_shutdown(request: LaunchRequest) -> None:
-    behaviors = extra_at(request.block.extra, "vm", ["instance_initiated_shutdown_behavior"])
+    behaviors = extra_at(request.section.extra, "vm", ["instance_initiated_shutdown_behavior"])
     if request.options.autostop and any(is_deferred(one) or one != "stop" for one in behaviors):
         problem = "with this instance_initiated_shutdown_behavior, a stop would delete the VM."
         raise SpecError(f"{problem} Take that out of aws.extra.", ("autostop",))

@@ -63,7 +63,7 @@ def template_version(
     """A preview of any change to a template has its version unknown, though tags make none."""
     stored = owner.stored.get("template")
     version = at(stored, "outputs", "latestVersion")
-    if not version or "template" in request.block.extra:
+    if not version or "template" in request.section.extra:
         return latest
     was = at(stored, "inputs", "networkInterfaces", 0)
 
@@ -114,7 +114,7 @@ def _is_dropped(request: LaunchRequest, owner: Owner, path: tuple[str, ...], now
     if now is not None or owner.hold or request.is_adopted:
         return False
     was = at(owner.vm_inputs, *path) or is_hidden(owner.vm_inputs, *path)
-    return bool(was) and not extra_at(request.block.extra, "vm", path)
+    return bool(was) and not extra_at(request.section.extra, "vm", path)
 
 
 def unwanted_address_notes(request: LaunchRequest, owner: Owner) -> list[str]:

@@ -37,7 +37,7 @@ def provider(region: str) -> dict[str, Any]:
 
 
 def import_id(request: LaunchRequest) -> str:
-    return f"{request.block.adopted['vm']}@{request.placement.region}"
+    return f"{request.section.adopted['vm']}@{request.placement.region}"
 
 
 def left_behind(resource_type: str, error: str, beside: object) -> None:

@@ -61,7 +61,7 @@ class Listing:
             "subnet": address.get("subnet.id"),
             "security_groups": card.get("networkSecurityGroup.id"),
         }
-        block = {
+        section = {
             "resource_group": _parts(listed.id)["group"],
             "identity": next(iter(record.get("identity.userAssignedIdentities", dict) or ()), None),
             "ssh_user": record.get("osProfile.adminUsername"),
@@ -85,7 +85,7 @@ class Listing:
                 boot_disk=boot_disk,
                 reservation=Reserved(reserved) if reserved else None,
             ),
-            without_blanks(block),
+            without_blanks(section),
             disk_ids=[disk.text("managedDisk.id") for disk in disks],
             public_ip=bool(address.get("publicIPAddress.id")) if card.value else None,
             stops_when_reclaimed=record.get("evictionPolicy") == "Deallocate",

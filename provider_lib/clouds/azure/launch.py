@@ -142,7 +142,7 @@ def machine(request: LaunchRequest) -> Settings:
 
 def resource_group(request: LaunchRequest, role: str) -> Any:
     """The group that an adopted resource is in, or else the team's own, if any."""
-    if adopted := request.block.adopted.get(role):
+    if adopted := request.section.adopted.get(role):
         return group_of(adopted)
     return request.own("resource_group")
 
@@ -254,7 +254,7 @@ def notes_of(request: LaunchRequest) -> list[str]:
 
 
 def identity(request: LaunchRequest) -> Settings | None:
-    given = request.block.identity
+    given = request.section.identity
     return None if given is None else {"type": "UserAssigned", "user_assigned_identities": [given]}
 
 
@@ -303,7 +303,7 @@ def _with_keys_and_identity(request: LaunchRequest, table: str) -> Any:
 
     options = request.options
     keys = unsecret(options.ssh_public_key) if request.has_key_service else None
-    return then([keys, request.block.identity if options.autostop else None], joined)
+    return then([keys, request.section.identity if options.autostop else None], joined)
 
 
 def _image_reference(image: str) -> Settings:

@@ -49,7 +49,7 @@ def shared(request: LaunchRequest) -> Settings:
 
 
 def of_machine(request: LaunchRequest) -> Settings:
-    adopted = request.block.adopted
+    adopted = request.section.adopted
     has_address = "ip" in adopted if request.is_adopted else request.options.has_public_ip
     # An interface cannot leave its network, so a move to the team's needs a new one beside it.
     network = () if request.subnet is None else ("own",)

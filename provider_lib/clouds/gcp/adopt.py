@@ -68,7 +68,7 @@ class Listing:
             "disk_key": boot.get("diskEncryptionKey.kmsKeyName"),
         }
         accounts = record.records("serviceAccounts")
-        block = {
+        section = {
             "identity": accounts[0].get("email") if accounts else None,
             "regions": {region: without_blanks(network)},
             "adopted": {"vm": listed.id},
@@ -92,7 +92,7 @@ class Listing:
                 accelerator=_attached_gpu(record),
                 reservation=Reserved(str(reserved[0]), kind) if reserved else None,
             ),
-            without_blanks(block),
+            without_blanks(section),
             disk_ids=[path_of(disk.text("source")) for disk in disks if disk is not boot],
             public_ip=bool(card.records("accessConfigs")),
             stops_when_reclaimed=record.get("scheduling.instanceTerminationAction") != "DELETE",

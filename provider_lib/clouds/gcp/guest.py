@@ -51,8 +51,8 @@ def metadata_of(request: LaunchRequest) -> Settings:
 
 
 def service_account(request: LaunchRequest) -> Settings | None:
-    if request.block.identity is not None:
-        email, scopes = request.block.identity, ["cloud-platform"]
+    if request.section.identity is not None:
+        email, scopes = request.section.identity, ["cloud-platform"]
     elif Trait.TPU in request.placement.traits:
         # Left unnamed, a TPU VM would get the default account with every scope.
         email = None
@@ -67,7 +67,7 @@ def service_account(request: LaunchRequest) -> Settings | None:
 
 def notes_of(request: LaunchRequest) -> list[str]:
     notes = []
-    if request.block.identity is None and service_account(request):
+    if request.section.identity is None and service_account(request):
         notes.append(
             "This machine needs a service account, so it has the project's default one with "
             "narrow scopes. Give gcp.identity to use another."

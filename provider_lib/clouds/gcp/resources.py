@@ -160,7 +160,7 @@ def _name_of_disk(
         return new_name  # Only a new name makes the VM attach the new disk.
     keys = {name: spelt_as(name, inputs) for name in _FIXED_IN_A_DISK if name != "name"}
     keys = {name: key for name, key in keys.items() if not is_hidden(inputs, key)}
-    if not extra_at(request.block.extra, role, ["snapshot"]):
+    if not extra_at(request.section.extra, role, ["snapshot"]):
         keys.pop("snapshot", None)  # It is ignored, and so replaces nothing.
 
     def named(extra: Settings) -> str:
@@ -169,7 +169,7 @@ def _name_of_disk(
             return at(stored, "id").rpartition("/")[2]
         return new_name
 
-    given = {name: extra_at(request.block.extra, role, [name]) for name in keys}
+    given = {name: extra_at(request.section.extra, role, [name]) for name in keys}
     return then({name: next(iter(values), None) for name, values in given.items()}, named)
 
 

@@ -37,7 +37,7 @@ def provider(region: str) -> dict[str, Any]:
 
 
 def import_id(request: LaunchRequest) -> str:
-    return request.block.adopted["vm"]
+    return request.section.adopted["vm"]
 
 
 def left_behind(resource_type: str, error: str, beside: object) -> None:
