@@ -219,7 +219,9 @@ def test_a_file_system_is_mounted_untouched(guest):
     disk = guest.disk("a", "mkfs.ext2", "-q")
     before = disk.read_bytes()
     assert guest.boot("disk 0 a data") == (0, ["mount a data"])
-    assert disk.read_bytes() == before
+    # With nothing to grow, resize2fs still sets the superblock's time of writing, s_wtime.
+    after, start, end = disk.read_bytes(), 1024 + 0x30, 1024 + 0x34
+    assert after[:start] + after[end:] == before[:start] + before[end:]
 
 
 EMPTY_PARTITION_TABLE = bytes(510) + b"\x55\xaa"
