@@ -47,6 +47,11 @@ class Disk:
     compared, and no lock or state keeps it: an old snapshot must never come back unasked."""
 
 
+def output_key(disk: Disk) -> str:
+    """Under which `data_disk_ids` has it."""
+    return disk.name or f"disk-{disk.slot}"
+
+
 def disk_label(disk: Disk) -> str:
     return f"data disk {disk.name or disk.mount or disk.id or disk.slot}"
 

@@ -83,6 +83,10 @@ class _Writer:
     def _field(self, name: str, field: FieldInfo) -> str:
         if name == "fallbacks":
             return f"{_one_or_many(self._mapping(MachineSpec))} | None"
+        if name == "ports":
+            # An Output cannot bring a port's own sources, so that form is plain.
+            entry = "Value | Mapping[str, Scalar | Sequence[Scalar]]"
+            return f"{_one_or_many(entry)} | Input[Sequence[Value]] | None"
         return f"{self._type(field.rebuild_annotation())} | None"
 
     def _type(self, annotation: Any) -> str:

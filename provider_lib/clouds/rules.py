@@ -35,6 +35,8 @@ class SnapshotPlace(NamedTuple):
 
     is_regional: bool
     region: str | None = None
+    why_unusable: str | None = None
+    """A sentence, and the way out."""
 
 
 class FleetAsk(NamedTuple):

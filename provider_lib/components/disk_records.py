@@ -12,6 +12,8 @@ from provider_lib.components.recorder import GATHER_SECONDS
 from provider_lib.errors import VmfitError
 from provider_lib.placement import Disk, Placement
 from provider_lib.planner.planner import Planner
+from provider_lib.spec.inputs import then
+from provider_lib.spec.references import Reference
 from provider_lib.state.kept_disks import KeptDisk, kept_disks, retained_in
 from provider_lib.store.lock import LockFile
 from provider_lib.store.locked_disk import LockedDisk, with_disks
@@ -57,6 +59,11 @@ class DiskRecords:
             if child := children.get(f"disk-{disk.slot}"):
                 disk = replace(disk, retain=disk.retain or retains_all)
                 child.id.apply(partial(self._note_made, key, placed, disk))
+            elif isinstance(disk.id, Reference):
+                then(disk.id.target, partial(self._note_attached, placed, disk))
+
+    def _note_attached(self, placed: Placement, disk: Disk, cloud_id: str) -> None:
+        self._placements.append(replace(placed, data_disks=(replace(disk, id=cloud_id),)))
 
     async def _note_made(
         self, key: str, placed: Placement, disk: Disk, cloud_id: str | None

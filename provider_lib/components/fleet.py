@@ -21,6 +21,7 @@ from provider_lib.components.run import Report
 from provider_lib.components.sdks import resources_for
 from provider_lib.components.session import Session
 from provider_lib.components.speed import known
+from provider_lib.placement import output_key
 from provider_lib.planner.decisions import Decision, FleetDecision
 from provider_lib.planner.planned_change import PlannedChange
 from provider_lib.spec.entries import FleetEntry
@@ -51,6 +52,8 @@ class Fleet(Component):
     """The numbered members' ids, in order. Empty for a managed group, as are the addresses."""
     public_ips: pulumi.Output[list[str | None]]
     private_ips: pulumi.Output[list[str]]
+    data_disk_ids: pulumi.Output[dict[str, str]]
+    """Each numbered member's, by its number and the disk's name, such as `2/wal`."""
     group_id: pulumi.Output[str | None]
     """The cloud's id for a managed group."""
     ssh_user: pulumi.Output[str | None]
@@ -171,10 +174,17 @@ class Fleet(Component):
 
     def _publish(self) -> None:
         fleet, machines, sizing = self._fleet, self.machines, self._fleet.sizing.to_dict()
+        here = filter(self._session.is_here, fleet.members)
         self.count, self.hourly_price = known(fleet.count), known(fleet.total_usd)
         self.ids = _listed(machine.id for machine in machines)
         self.public_ips = _listed(machine.public_ip for machine in machines)
         self.private_ips = _listed(machine.private_ip for machine in machines)
+        disk_ids: dict[str, Any] = {
+            f"{member.key.rpartition('-')[2]}/{key}": machine.data_disk_ids[key]
+            for member, machine in zip(here, machines, strict=True)
+            for key in map(output_key, machine.placed.data_disks)
+        }
+        self.data_disk_ids = pulumi.Output.from_input(disk_ids)
         self.group_id = self.group.id if self.group else known(None)
         self.placement = known(self.placed.to_record())
         self.shares, self.waiting = known(sizing["shares"]), known(sizing["waiting"])

@@ -125,11 +125,13 @@ class DataDiskArgs(TypedDict, total=False):
     """Where to mount it. Without this the disk is only attached."""
     retain: bool | None
     """Leave the disk in the cloud when the machine is destroyed."""
-    id: Scalar | None
-    """An existing disk to attach. It fixes the machine's zone."""
-    from_snapshot: Scalar | None
+    id: Value | None
+    """An existing disk to attach. It fixes the machine's zone. With `zone` beside it, it may be
+    a Pulumi Output or a Terraform reference."""
+    from_snapshot: Value | None
     """A snapshot to make the disk from, with a `size` at least as large. It holds a new disk to
-    where the snapshot can be used, and changes nothing on a disk that exists."""
+    where the snapshot can be used, and changes nothing on a disk that exists. With `region`
+    beside it, it may be an Output or a reference."""
     region: Scalar | None
     """The region of the existing disk or the snapshot, where its id and zone do not say."""
     zone: Scalar | None
@@ -168,7 +170,13 @@ class MachineOptionsArgs(TypedDict, total=False):
     static_ip: bool | None
     """A public address that outlives a stop and a replaced VM, within its region. Not for a
     managed group or a TPU VM."""
-    ports: Value | Input[Sequence[Value]] | None
+    ports: (
+        Value
+        | Mapping[str, Scalar | Sequence[Scalar]]
+        | Sequence[Value | Mapping[str, Scalar | Sequence[Scalar]]]
+        | Input[Sequence[Value]]
+        | None
+    )
     """The ports to open to `allow_from`: 22, 8000-8100, 53/udp, or {port: 443, from: [...]}."""
     allow_from: Value | Input[Sequence[Value]] | None
     """The IPv4 addresses or ranges that may reach `ports`."""

@@ -22,12 +22,13 @@ from provider_lib.components.run import Report
 from provider_lib.components.sdks import resources_for
 from provider_lib.components.session import Session
 from provider_lib.components.speed import known
-from provider_lib.placement import Placement
+from provider_lib.placement import Placement, output_key
 from provider_lib.planner.decisions import Decision
 from provider_lib.planner.planned_change import PlannedChange
 from provider_lib.spec.entries import MachineEntry
 from provider_lib.spec.machine import MachineSpec
-from provider_lib.state.pulumi_export import BOOT_VERSION
+from provider_lib.spec.references import followed
+from provider_lib.state.pulumi_export import BOOT_VERSION, DATA_DISK_IDS
 from provider_lib.store.keys import MACHINE_TYPE
 
 
@@ -58,8 +59,9 @@ class Machine(Component):
 
         Machine("trainer", cpus="8+", accelerators="T4", disk_tier="best")
 
-    It takes the fields of `MachineSpec`, which must be plain values, and of `MachineOptions`, which
-    may be Inputs. Give them as keywords, or in `args`, or both: a keyword wins.
+    It takes the fields of `MachineSpec`, which but for a data disk's ids must be plain values, and
+    of `MachineOptions`, which may be Inputs. Give them as keywords, or in `args`, or both: a
+    keyword wins.
     """
 
     id: pulumi.Output[str]
@@ -69,6 +71,8 @@ class Machine(Component):
     private_ip: pulumi.Output[str]
     ssh_user: pulumi.Output[str]
     """The account that `ssh_public_key` logs in to."""
+    data_disk_ids: pulumi.Output[dict[str, str]]
+    """By its name, or else as `disk-0`, each data disk's id."""
     placement: pulumi.Output[dict[str, Any]]
     """What was chosen, as `vmfit resolve --json` gives it. Known in a preview."""
     hourly_price: pulumi.Output[float | None]
@@ -152,6 +156,11 @@ class Machine(Component):
         self.vm, self.children, self.notes = made.vm, made.children, tuple(made.notes)
         self.id, self.public_ip, self.private_ip = made.id, made.public_ip, made.private_ip
         self.ssh_user = known(made.ssh_user)
+        disk_ids: dict[str, Any] = {
+            output_key(disk): followed(disk.id) if disk.id else made.children[role].id
+            for role, disk in request.disks.items()
+        }
+        self.data_disk_ids = pulumi.Output.from_input(disk_ids)
         self.placement = known(placed.to_record())
         self.hourly_price = known(placed.price.total)
         key = owner.disk_key if owner.hold else request.own("disk_key")
@@ -164,6 +173,7 @@ class Machine(Component):
                 "sshUser": made.ssh_user,
                 BOOT_VERSION: decision.boot_version,
                 "hourlyPrice": placed.price.total,
+                **({DATA_DISK_IDS: disk_ids} if placed.data_disks else {}),
                 **({} if key is None else {"diskKey": key}),
             },
         )

@@ -37,6 +37,11 @@ OUTPUTS: Mapping[str, Mapping[str, tuple[str, Schema, str]]] = {
     MACHINE_TYPE: {
         "vmId": ("id", _TEXT, "The cloud's id for the VM. Pulumi keeps the name `id` for itself."),
         "publicIp": ("public_ip", _TEXT, "Absent where the machine has no public address."),
+        "dataDiskIds": (
+            "data_disk_ids",
+            _map_of(_TEXT),
+            "Each data disk's id, by name or as disk-0.",
+        ),
         "privateIp": ("private_ip", _TEXT, "Its address in its network."),
         "sshUser": ("ssh_user", _TEXT, _SSH_USER),
         "placement": ("placement", _map_of(_ANYTHING), _PLACEMENT),
@@ -47,6 +52,7 @@ OUTPUTS: Mapping[str, Mapping[str, tuple[str, Schema, str]]] = {
         "ids": ("ids", _list_of(_TEXT), "The numbered members' ids, in order."),
         "publicIps": ("public_ips", _list_of(_TEXT), "The numbered members' public addresses."),
         "privateIps": ("private_ips", _list_of(_TEXT), "The numbered members' addresses."),
+        "dataDiskIds": ("data_disk_ids", _map_of(_TEXT), "Each member's data disks, as 2/disk-0."),
         "groupId": ("group_id", _TEXT, "The cloud's id for a managed group."),
         "sshUser": ("ssh_user", _TEXT, _SSH_USER),
         "placement": ("placement", _map_of(_ANYTHING), _PLACEMENT),

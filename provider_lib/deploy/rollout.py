@@ -111,7 +111,7 @@ class Rollout:
 
     def kept_disks(self) -> list[KeptDisk]:
         held = (cloud_id for _, one in self._stacks.state for cloud_id in one.disk_ids.values())
-        placements = (one.placement for one in self._stacks.current.values())
+        placements = (one.with_referred_ids for one in self._stacks.current.values())
         return kept_disks(
             self._stacks.record.read().disks, held, placements, self.project.context()
         )

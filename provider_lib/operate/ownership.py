@@ -137,5 +137,5 @@ def _held(rollout: Rollout) -> Iterator[Recorded]:
 def _attached_by_id(rollout: Rollout) -> Iterator[Recorded]:
     for key, one in rollout.running().items():
         place = one.placement.cloud, one.placement.region, one.placement.zone
-        given = one.placement.data_disks
+        given = one.with_referred_ids.data_disks
         yield from (Recorded(disk.id, key, *place, disk) for disk in given if disk.id)

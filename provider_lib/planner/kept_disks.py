@@ -115,7 +115,8 @@ class KeptDisks:
         if under_way := [kept for kept in waiting if kept.locked.carry]:
             raise VmfitError(_unfinished_carry(key, under_way))
         if waiting:
-            raise VmfitError(_refusal(key, waiting))
+            kind = "restored" if all(disk.from_snapshot for disk in blanks) else "blank"
+            raise VmfitError(_refusal(key, waiting, kind))
 
     def _left_by(self, key: str, history: History) -> dict[str, LockedDisk]:
         names = history.entry.renamed_from if history.entry else ()
@@ -130,16 +131,17 @@ class KeptDisks:
         return {id_: d for id_, d in left.items() if (d.region, d.zone, d.slot) not in has}
 
 
-def _refusal(key: str, waiting: Sequence[KeptDisk]) -> str:
+def _refusal(key: str, waiting: Sequence[KeptDisk], kind: str) -> str:
     name = name_of(key)
     home = "a machine of its own, as a fleet's members share one list" if fleet_of(key) else name
     return "\n".join(
         [
-            f"{name} would get a blank disk in place of one that was kept, so nothing was changed.",
+            f"{name} would get a {kind} disk in place of one that was kept, so nothing was "
+            "changed.",
             *(f"  Kept {kept}." for kept in waiting),
             f"To attach it again, put this in the data_disks of {home}:",
             *(f"  {_entry_for(kept)}" for kept in waiting),
-            "If you want a blank one, or have deleted it, run "
+            f"If you want a {kind} one, or have deleted it, run "
             f"`vmfit forget {shlex.join(kept.id for kept in waiting)}`.",
         ]
     )

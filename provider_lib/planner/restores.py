@@ -8,6 +8,7 @@ from provider_lib.placement import Disk, Placement, disk_label
 from provider_lib.planner.kept_disks import disks_to_make
 from provider_lib.resolver.snapshots import out_of_reach
 from provider_lib.spec.machine import MachineSpec
+from provider_lib.spec.references import COMPUTED_ID
 from provider_lib.state.reconcile import Current
 from provider_lib.store.locked_disk import is_same_id
 
@@ -48,4 +49,4 @@ def _came_from(disk: Disk, source: str | None) -> bool:
     """Either may be the longer, as a link or an ARN."""
     if not ((asked := disk.from_snapshot) and source):
         return False
-    return is_same_id(asked, source) or is_same_id(source, asked)
+    return asked == COMPUTED_ID or is_same_id(asked, source) or is_same_id(source, asked)

@@ -28,7 +28,7 @@ from provider_lib.planner.search import Search
 from provider_lib.planner.stay_put import choose, upgrade
 from provider_lib.resolver import Candidate, Context, Veto, check_names
 from provider_lib.resolver.availability_rules import retired_sentence
-from provider_lib.resolver.disk_identity import identified
+from provider_lib.resolver.disk_identity import identified, referring
 from provider_lib.resolver.type_facts import machine_of
 from provider_lib.resolver.verdict import with_speed_on_record
 from provider_lib.spec.fleet import MOST_MACHINES
@@ -232,6 +232,8 @@ class PlanningSession:
             placed = with_speed_on_record(placed, spec, self.context)
             placed = with_address_priced(placed, options)
             options = with_checked_key(options, self._policy, current, placed)
+        else:
+            placed = referring(placed, spec)
         options = policy.applied(options, self._policy, placed)
         # A machine with no boot disk, such as a TPU VM, boots no image of the team's.
         own_image = placed.boot_disk and options.own("image", placed.cloud, placed.region)

@@ -7,6 +7,7 @@ from provider_lib.errors import SpecError
 from provider_lib.placement import Disk, Placement, disk_label
 from provider_lib.spec.disks import DEFAULT_SIZE_GIB, DEFAULT_TIER, DataDisk
 from provider_lib.spec.machine import MachineSpec
+from provider_lib.spec.references import COMPUTED_ID
 
 
 def pair(entries: Sequence[DataDisk], disks: Sequence[Disk]) -> dict[int, Disk]:
@@ -23,7 +24,7 @@ def pair(entries: Sequence[DataDisk], disks: Sequence[Disk]) -> dict[int, Disk]:
     # Each is given an entry, a disk, and whether they stand at the same place in their lists.
     signs: list[Callable[[DataDisk, Disk, bool], bool]] = [
         lambda entry, disk, _: _has_name(entry, disk),
-        lambda entry, disk, _: entry.id is not None,
+        lambda entry, disk, _: entry.id == disk.id and _is_plain(entry.id),
         lambda entry, disk, _: _has_mount(entry, disk),
         lambda entry, disk, level: not is_same_list and level and _is_unedited(entry, disk),
         lambda entry, disk, _: not is_same_list and _is_unedited(entry, disk),
@@ -48,9 +49,9 @@ def pair(entries: Sequence[DataDisk], disks: Sequence[Disk]) -> dict[int, Disk]:
 
 
 def identified(placed: Placement, spec: MachineSpec, before: Placement | None) -> Placement:
-    """A placement that meets the spec, with the spec's names and snapshots on its data disks.
+    """A placement that meets the spec, with the spec's names, ids and snapshots on its data disks.
 
-    A disk that lacks either is no reason to change a machine. Raises `SpecError` if
+    A disk that lacks them is no reason to change a machine. Raises `SpecError` if
     a disk of `before` goes where another might have been meant.
     """
     entries = _entries_by_slot(placed, spec) if placed.data_disks else None
@@ -64,7 +65,19 @@ def identified(placed: Placement, spec: MachineSpec, before: Placement | None) -
 
 def _as_entered(disk: Disk, entry: DataDisk) -> Disk:
     """A snapshot that it has already is this run's own, since none is ever stored."""
-    return replace(disk, name=entry.name, from_snapshot=disk.from_snapshot or entry.from_snapshot)
+    snapshot = disk.from_snapshot or entry.from_snapshot
+    return replace(disk, name=entry.name, id=entry.id, from_snapshot=snapshot)
+
+
+def referring(placed: Placement, spec: MachineSpec) -> Placement:
+    """A placement that must stay as it is, with a way to the ids that no record has."""
+    if all(disk.id != COMPUTED_ID for disk in placed.data_disks):
+        return placed
+    entries = spec.stage_of(placed.fallback).data_disks
+    pairs = pair(entries, placed.data_disks).items()
+    ids = {disk.slot: entries[position].id for position, disk in pairs if disk.id == COMPUTED_ID}
+    disks = (replace(disk, id=ids.get(disk.slot, disk.id)) for disk in placed.data_disks)
+    return replace(placed, data_disks=tuple(disks))
 
 
 def _entries_by_slot(placed: Placement, spec: MachineSpec) -> dict[int | None, DataDisk] | None:
@@ -106,7 +119,15 @@ def _likeness(entry: DataDisk, disk: Disk) -> tuple[bool, ...]:
 def _may_be(entry: DataDisk, disk: Disk) -> bool:
     """Two names are two disks, unless an id says otherwise."""
     is_renamed = entry.name and disk.name and entry.name != disk.name
-    return entry.id == disk.id and (entry.id is not None or not is_renamed)
+    if entry.id == disk.id:
+        return _is_plain(entry.id) or not is_renamed
+    # An id that has become a reference, or has ceased to be one, is known by the rest of its entry.
+    is_rewritten = bool(entry.id and disk.id) and COMPUTED_ID in (entry.id, disk.id)
+    return is_rewritten and not is_renamed and (_has_name(entry, disk) or entry.mount == disk.mount)
+
+
+def _is_plain(disk_id: str | None) -> bool:
+    return disk_id not in (None, COMPUTED_ID)
 
 
 def _has_name(entry: DataDisk, disk: Disk) -> bool:

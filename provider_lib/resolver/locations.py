@@ -17,6 +17,7 @@ from provider_lib.resolver.snapshots import Snapshot, snapshots_of
 from provider_lib.spec.disks import DataDisk
 from provider_lib.spec.machine import MachineSpec, Reservation
 from provider_lib.spec.policy import ANY_REGION, Policy
+from provider_lib.spec.references import COMPUTED_ID
 
 # None allows every zone. None among the zones allows a VM that has no zone.
 Zones = frozenset[str | None] | None
@@ -276,6 +277,10 @@ def _reservation_pin(reservation: Reservation, catalog: Catalog) -> Pin:
 
 
 def _disk_pin(disk: DataDisk, disk_id: str, catalog: Catalog, path: FieldPath) -> Pin:
+    if disk_id == COMPUTED_ID:
+        (cloud, _), *_ = _homes_of_zone(catalog, disk.zone or "", (*path, "zone"))
+        region = _region_of(catalog, cloud, disk.region, disk.zone, path)
+        return Pin(f"The disk of data_disks[{path[-1]}]", cloud, region, disk.zone)
     for cloud in CLOUDS:
         if place := cloud_named(cloud).rules.place_of_disk(disk_id):
             if place.zone and disk.zone not in (None, place.zone):

@@ -9,6 +9,7 @@ from provider_lib.errors import FieldPath, SpecError, did_you_mean, quoted
 from provider_lib.placement import Placement
 from provider_lib.spec.disks import DataDisk
 from provider_lib.spec.machine import MachineSpec
+from provider_lib.spec.references import COMPUTED_ID
 
 
 class Snapshot(NamedTuple):
@@ -38,17 +39,21 @@ def snapshots_of(spec: MachineSpec, catalog: Catalog) -> Iterator[Snapshot]:
 
 def out_of_reach(placed: Placement, spec: MachineSpec, catalog: Catalog) -> list[Snapshot]:
     """Those from which no disk could be made at this placement."""
-    stages = spec.stages() if placed.fallback else [spec]
-    stage = stages[min(placed.fallback, len(stages) - 1)]
+    stage = spec.stage_of(placed.fallback)
     return [one for one in snapshots_of(stage, catalog) if not one.serves(placed)]
 
 
 def _snapshot(disk: DataDisk, snapshot_id: str, position: int, catalog: Catalog) -> Snapshot:
     path: FieldPath = ("data_disks", position)
+    if snapshot_id == COMPUTED_ID:
+        cloud = _cloud_of(disk.region or "", catalog, (*path, "region"))
+        return Snapshot(snapshot_id, position, cloud, disk.region, is_regional=True)
     for cloud in CLOUDS:
         rules = cloud_named(cloud).rules
         if not (place := rules.place_of_snapshot(snapshot_id)):
             continue
+        if place.why_unusable:
+            raise SpecError(place.why_unusable, (*path, "from_snapshot"))
         if place.region and disk.region not in (None, place.region):
             problem = f"the id says {place.region}, not {disk.region}. Leave this field out."
             raise SpecError(problem, (*path, "region"))
@@ -61,3 +66,10 @@ def _snapshot(disk: DataDisk, snapshot_id: str, position: int, catalog: Catalog)
         f"{quoted(snapshot_id)} is not a snapshot's id. Give it whole, as `vmfit disks` prints it.",
         (*path, "from_snapshot"),
     )
+
+
+def _cloud_of(region: str, catalog: Catalog, path: FieldPath) -> str:
+    clouds = {name: cloud for cloud in CLOUDS for name in catalog.cloud(cloud).regions}
+    if region not in clouds:
+        raise SpecError(f"unknown region {quoted(region)}.{did_you_mean(region, clouds)}", path)
+    return clouds[region]

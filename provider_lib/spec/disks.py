@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, WithJsonSchema, model_validator
 
 from provider_lib.errors import SpecError, quoted
 from provider_lib.spec.amounts import Floor, GibRange, SizeGib
-from provider_lib.spec.form import Flag, Form, Text, Word, as_text, as_word
+from provider_lib.spec.form import Flag, Form, Word, as_text, as_word
+from provider_lib.spec.references import COMPUTED_ID, as_id
 
 DEFAULT_SIZE_GIB = 100
 DEFAULT_TIER = "medium"
@@ -41,6 +42,7 @@ def _disk_name(value: object) -> str:
 
 
 MountPoint = Annotated[str, BeforeValidator(_mount_point)]
+IdInput = Annotated[Any, BeforeValidator(as_id), WithJsonSchema({"type": "string"})]
 
 
 class DataDisk(Form):
@@ -60,11 +62,13 @@ class DataDisk(Form):
     """Where to mount it. Without this the disk is only attached."""
     retain: Flag = False
     """Leave the disk in the cloud when the machine is destroyed."""
-    id: Text | None = None
-    """An existing disk to attach. It fixes the machine's zone."""
-    from_snapshot: Text | None = None
+    id: IdInput = None
+    """An existing disk to attach. It fixes the machine's zone. With `zone` beside it, it may be a
+    Pulumi Output or a Terraform reference."""
+    from_snapshot: IdInput = None
     """A snapshot to make the disk from, with a `size` at least as large. It holds a new disk to
-    where the snapshot can be used, and changes nothing on a disk that exists."""
+    where the snapshot can be used, and changes nothing on a disk that exists. With `region` beside
+    it, it may be an Output or a reference."""
     region: Word | None = None
     """The region of the existing disk or the snapshot, where its id and zone do not say."""
     zone: Word | None = None
@@ -81,6 +85,17 @@ class DataDisk(Form):
                 "region and zone say where an existing disk is. Add its id, or place the machine "
                 "with regions and zones."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _a_reference_has_its_place(self) -> Self:
+        for field, place in (("id", "zone"), ("from_snapshot", "region")):
+            if getattr(self, field) == COMPUTED_ID and not getattr(self, place):
+                raise SpecError(
+                    "a preview must know where the machine goes before this has a value. Give "
+                    f"its {place} beside it, as a plain value.",
+                    (field,),
+                )
         return self
 
     @model_validator(mode="after")

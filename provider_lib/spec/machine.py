@@ -21,6 +21,7 @@ from provider_lib.spec.amounts import (
 )
 from provider_lib.spec.disks import DataDisk, LocalDisk, Tier
 from provider_lib.spec.form import Form, Text, Word, Words, as_flag, as_list, as_word, as_words
+from provider_lib.spec.references import COMPUTED_ID, with_references
 
 MOST_DATA_DISKS = 64
 MOST_FALLBACKS = 32
@@ -54,6 +55,13 @@ def _spot(value: object) -> bool | Literal["prefer"]:
         raise SpecError(f"{quoted(value)} is not one of false, true or prefer.") from None
 
 
+def _change(value: object) -> dict[str, Any]:
+    fields = MachineSpec.known_fields(value)
+    return {
+        name: with_references(it) if name == "data_disks" else it for name, it in fields.items()
+    }
+
+
 def _at_most(limit: int, things: str) -> BeforeValidator:
     def entries(value: object) -> list[Any]:
         listed = as_list(value)
@@ -77,7 +85,7 @@ AcceleratorVendors = Annotated[
     tuple[Literal["nvidia", "amd", "aws", "google", "any"], ...], BeforeValidator(as_words)
 ]
 Clouds = Annotated[tuple[str, ...], BeforeValidator(_clouds)]
-Change = Annotated[dict[str, Any], BeforeValidator(lambda value: MachineSpec.known_fields(value))]
+Change = Annotated[dict[str, Any], BeforeValidator(_change)]
 
 
 class Reservation(Form):
@@ -197,11 +205,16 @@ class MachineSpec(Form):
                 raise error.under("fallbacks", position) from None
         return stages
 
+    def stage_of(self, fallback: int) -> "MachineSpec":
+        """The stage that a placement names, or the last if there are now fewer."""
+        return self.stages()[: fallback + 1][-1] if fallback else self
+
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         disks = [*self.data_disks, *filter(None, [self.local_disk])]
         for field in ("name", "mount", "id") if disks else ():
             values = [value for disk in disks if (value := getattr(disk, field, None))]
+            values = [value for value in values if value != COMPUTED_ID]
             if twice := next((value for value in values if values.count(value) > 1), None):
                 problem = f"two disks have the {field} {twice}. Give each its own."
                 raise SpecError(problem, ("data_disks",))

@@ -27,6 +27,8 @@ class Observed:
     vm_id: str | None = None
     disk_ids: Mapping[int | None, str] = field(default_factory=dict)
     """By slot."""
+    referred_ids: Mapping[int | None, str] = field(default_factory=dict)
+    """By slot, the ids of the team's disks that the record has only as `COMPUTED_ID`."""
     disk_keys: Mapping[int | None, str | None] = field(default_factory=dict)
     """By slot, the team's key or None, for each disk whose key is known and cannot change."""
     disk_sources: Mapping[int | None, str | None] = field(default_factory=dict, compare=False)

@@ -10,7 +10,8 @@ from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.reach import Parts
 from provider_lib.clouds.state import HIDDEN_ZONE, DiskFacts, Resource, at, is_hidden, is_secret
 from provider_lib.errors import VmfitError
-from provider_lib.placement import Placement
+from provider_lib.placement import Placement, output_key
+from provider_lib.spec.references import COMPUTED_ID
 from provider_lib.state.observed import Observed, State
 from provider_lib.state.sent import Sent, sent_to
 from provider_lib.state.stack import SECRET, CloudResource, Role, StackState
@@ -19,6 +20,7 @@ from provider_lib.store.lock import parse_placement
 
 Export = Mapping[str, Any]
 PROJECT_ID = "projectId"
+DATA_DISK_IDS = "dataDiskIds"
 BOOT_VERSION = "bootVersion"
 
 
@@ -175,9 +177,15 @@ def _copies(
     # This output is set once a VM has come up, unless the run is cut short just then.
     has_run = isinstance((component.get("outputs") or {}).get("placement"), Mapping)
     has_run |= any(_roles().get(one["type"]) == "vm" and not _failed(one) for one in children)
+    referred = {
+        disk.slot: disk_id
+        for disk in (recorded.data_disks if recorded else ())
+        if disk.id == COMPUTED_ID
+        if (disk_id := at(component, "outputs", DATA_DISK_IDS, output_key(disk)))
+    }
     for cloud in CLOUDS:
         reader = cloud_named(cloud).state
-        blank = Observed(cloud, None, recorded=recorded, stack=stack)
+        blank = Observed(cloud, None, recorded=recorded, stack=stack, referred_ids=referred)
         disks = [(one, reader.read_disk(one)) for one in live if one["type"] == reader.DISK_TYPE]
         is_unused = not has_run and all(reader.was_never_attached(disk) for disk, _ in disks)
         for child in live:

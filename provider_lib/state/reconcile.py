@@ -29,6 +29,13 @@ class Current:
         return self.observed.stack if self.observed else ""
 
     @property
+    def with_referred_ids(self) -> Placement:
+        """For finding its disks in the cloud. A plan compares `placement`."""
+        ids = self.observed.referred_ids if self.observed else {}
+        disks = (replace(one, id=ids.get(one.slot, one.id)) for one in self.placement.data_disks)
+        return replace(self.placement, data_disks=tuple(disks)) if ids else self.placement
+
+    @property
     def count(self) -> int | None:
         """A managed group's size. None for a machine."""
         return self.observed.group.count if self.observed and self.observed.group else None

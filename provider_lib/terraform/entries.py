@@ -13,6 +13,7 @@ from provider_lib.planner.decisions import Decision, FleetDecision
 from provider_lib.spec.access import MOST_KEYS, MOST_RULES
 from provider_lib.spec.image_ids import IMAGE_FORMS
 from provider_lib.spec.policy import SHORTEST_CLOSED_PREFIX, Policy
+from provider_lib.spec.references import Reference
 from provider_lib.terraform.module_settings import GROUP, ModuleSettings, settings_by_number
 from provider_lib.terraform.pins import StatePin
 from provider_lib.terraform.placements_file import Entry, Pin
@@ -42,6 +43,8 @@ def entry_for(
     left_out[f"{settings['ssh_user']}:{STAND_INS['ssh_public_key']}"] = None
     for number, machine in settings_by_number(settings).items():
         machine["record"]["positions"] = question.positions
+        if references := _references(module_settings.request(scope, options, number)):
+            machine["references"] = references
         machine["boot"] = _boot(module_settings.request(scope, options, number), left_out)
         has_keys = "key_login" in machine or machine.get("table") is not None
         for holder in filter(None, map(machine.get, ("vm", "template"))):
@@ -70,6 +73,12 @@ def entry_for(
         if old and (old.pin, old.records) == (pin, records)
         else tuple(marked),
     )
+
+
+def _references(request: LaunchRequest) -> dict[str, str]:
+    """By role, the path at which the module finds a disk's id, or its snapshot's."""
+    ids = {role: disk.id or disk.from_snapshot for role, disk in request.disks.items()}
+    return {role: it.target for role, it in ids.items() if isinstance(it, Reference)}
 
 
 def _boot(request: LaunchRequest, left_out: dict[str, Any]) -> dict[str, Any] | None:

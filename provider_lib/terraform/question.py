@@ -12,6 +12,7 @@ from provider_lib.spec.fleet import FleetSpec
 from provider_lib.spec.form import is_blank
 from provider_lib.spec.machine import SPEC_FIELDS, MachineSpec
 from provider_lib.spec.options import OPTION_FIELDS, MachineOptions
+from provider_lib.spec.references import COMPUTED_ID, Reference
 from provider_lib.terraform import FORMAT
 from provider_lib.terraform.interface import MODULE_CLOUDS
 from provider_lib.terraform.pins import from_line, is_ours
@@ -23,6 +24,7 @@ STAND_INS = {
     "ssh_public_key": STAND_IN_KEY,
     "allow_from": "0.255.255.254/31",
 }
+_DISKS = "data_disks."
 _UNKNOWN = "unknown"
 
 
@@ -60,6 +62,10 @@ class Question:
         if earlier and region in (None, _UNKNOWN):
             region = earlier.provider_region or region
         facts = {p: given.get(p, it) if it == _UNKNOWN else it for p, it in self.given.items()}
+        # An id that has once been unknown stays a reference, or its apply would stale the file.
+        for path in filter(lambda path: path.startswith(_DISKS), facts):
+            if _UNKNOWN in (self.given[path], given.get(path)) or given.get(path) == GIVEN:
+                facts[path] = GIVEN
         return replace(self, given=facts, provider_region=region)
 
     @property
@@ -75,15 +81,33 @@ class Question:
         self, current_region: str | None, labels: Mapping[str, str]
     ) -> MachineEntry | FleetEntry:
         options = options_of(self.asked, self.facts, labels)
-        spec = self._narrowed(
-            MachineSpec.parse(_only(self.asked, SPEC_FIELDS)), options, current_region
-        )
+        fields = _only(self.asked, SPEC_FIELDS)
+        if isinstance(fields.get("data_disks"), list):
+            fields["data_disks"] = self._data_disks()
+        spec = self._narrowed(MachineSpec.parse(fields), options, current_region)
         if "fleet" not in self.asked:
             return MachineEntry(spec, options, {})
         try:
             return FleetEntry(spec, options, FleetSpec.parse(self.asked["fleet"]), {})
         except SpecError as error:
             raise error.under("fleet") from None
+
+    def _data_disks(self) -> list[Any]:
+        """With the ids that the module has kept out of `asked`, which must never be unknown."""
+
+        def id_at(path: str) -> str | None:
+            fact = self.facts.get(path)
+            return Reference(path) if fact == GIVEN else fact
+
+        return [
+            {
+                field: id_at(f"{_DISKS}{position}.{field}") if value == COMPUTED_ID else value
+                for field, value in entry.items()
+            }
+            if isinstance(entry, Mapping)
+            else entry
+            for position, entry in enumerate(self.asked["data_disks"])
+        ]
 
     def _narrowed(
         self, spec: MachineSpec, options: MachineOptions, current_region: str | None
@@ -118,7 +142,7 @@ def options_of(
     for path in sorted(given):
         if path in STAND_INS:
             fields[path] = STAND_INS[path]
-        elif not path.startswith(("subnet_ids.", "vpc_security_group_ids")):
+        elif not path.startswith(("subnet_ids.", "vpc_security_group_ids", _DISKS)):
             *parents, name = path.split(".", 3) if path.startswith("regions.") else [path]
             holder: Any = section
             for parent in parents:
@@ -176,7 +200,8 @@ def _question(
     if unknown.get("question"):
         raise SpecError(
             "its name, spec, fleet and ports must be known when planning, and one is not. Give a "
-            "plain value, or first apply what it comes from, with -target."
+            "plain value, or first apply what it comes from, with -target. A data disk's id may be "
+            "unknown if a plain zone is beside it, and its from_snapshot if a plain region is."
         )
     if pinned["question"] is None:  # It is handed its settings, as in a generated root.
         return

@@ -39,6 +39,8 @@ class ModuleMachine:
     others: Sequence[Mapping[str, Any]] = ()
     """The values of its module's resources that are neither VMs nor disks."""
     parts: Parts = field(default_factory=Parts)
+    referred: Mapping[str, str] = field(default_factory=dict)
+    """As its module's pin has it: by disk, the team's reference to an id or a snapshot."""
 
     @cached_property
     def record(self) -> Mapping[str, Any]:
@@ -114,6 +116,11 @@ class ModuleMachine:
             half_made=self.never_came_up,
             vm_id=self.vm and self.vm.id,
             disk_ids={slot: disk.id for slot, disk in disks.items()},
+            referred_ids={
+                disk.slot: self.referred[self._role(disk)]
+                for disk in self.placement.data_disks
+                if disk.id and self.referred.get(self._role(disk))
+            },
             disk_sources={slot: disk.values.get(source) for slot, disk in disks.items()},
         )
         if observed.vm is None or self.vm is None:
@@ -155,6 +162,7 @@ def _machines_of(module: str, own: list[Resource], by_address: bool) -> Iterator
     options = json.loads(sent) if planned and sent else {}
     left = {n: record for n, record in confirmed.items() if n in vms or n in disks}
     others = [one.values for one in own if not role_of(one.type)]
+    referred = next((pin.content.get("referred") for pin in pins_in(own).values()), None) or {}
     by_number = defaultdict(list)
     for one in own:
         by_number[_number_in(one.index)] += [] if role_of(one.type) else [one.values]
@@ -164,7 +172,16 @@ def _machines_of(module: str, own: list[Resource], by_address: bool) -> Iterator
         near = [*by_number[None], *by_number[n]]
         parts = Parts(vms[n].values if n in vms else {}, near, record.get("ssh_user"))
         yield ModuleMachine(
-            module, n, record, confirmed.get(n), *made, by_address, its_options, others, parts
+            module,
+            n,
+            record,
+            confirmed.get(n),
+            *made,
+            by_address,
+            its_options,
+            others,
+            parts,
+            referred,
         )
 
 

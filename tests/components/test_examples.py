@@ -1,5 +1,6 @@
 """The Pulumi projects in examples/, each brought up as its README says."""
 
+import re
 import shlex
 import shutil
 
@@ -57,3 +58,18 @@ def test_a_spot_fleet(project):
     mix = group.inputs["mixedInstancesPolicy"]["instancesDistribution"]
     assert mix["onDemandPercentageAboveBaseCapacity"] == 0
     assert outputs["usd_per_hour"] <= 5
+
+
+@pytest.mark.long
+def test_each_clouds_schedule_hangs_on_a_data_disk_and_the_next_up_leaves_it(project):
+    ids = {name: disks["data"] for name, disks in brought_up(project, "backups").items()}
+
+    def sent(kind):
+        [resource] = project.sandbox.resources(type=f"*:{kind}")
+        return resource.inputs
+
+    [arn], attachment = sent("Selection")["resources"], sent("DiskResourcePolicyAttachment")
+    assert re.fullmatch(rf"arn:aws:ec2:us-east-1:\d{{12}}:volume/{ids['db-us-east-1']}", arn)
+    assert ids["db-us-central1"].endswith(f"/{attachment['zone']}/disks/{attachment['disk']}")
+    assert sent("BackupInstance")["properties"]["dataSourceInfo"]["resourceID"] == ids["db-eastus"]
+    assert not project.preview("--refresh").changes

@@ -22,6 +22,8 @@ Fleet("a", cuont=2)
 INPUTS = """\
 other = Machine("a", disk_tier=pulumi.Config().get("tier"), fallbacks=[{"spot": None}])
 Machine("b", allow_from=[other.public_ip], ports=[22, "53/udp"], labels={"peer": other.id})
+Machine("p", ports=[22, {"port": 443, "from": ["0.0.0.0/0"]}])
+Machine("d", data_disks=[{"id": other.data_disk_ids["data"], "zone": "use1-az1"}])
 Machine("c", accelerators={"T4": 2}, clouds={"aws", "gcp"}, local_disk="500+", spot="prefer")
 """
 HEAD = "import pulumi\nfrom provider_lib import Fleet, Machine\n"

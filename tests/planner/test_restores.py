@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from provider_lib.clouds.request import LaunchRequest, check
-from provider_lib.errors import SpecError
+from provider_lib.errors import SpecError, VmfitError
 from provider_lib.placement import Placement
 from provider_lib.state.observed import State
 from provider_lib.store.lock import LockedMachine
+from provider_lib.store.locked_disk import LockedDisk
 from tests.planner.support import AZURE, CENTRAL, EAST, Folder, World, refusal_of, running, vmfit
 from tests.providers.features import SNAPSHOTS
 from tests.support import SSH_KEY
@@ -73,6 +74,7 @@ def test_failover_stays_within_reach():
         (restoring(ARN, region="us-east-1"), "the id says eu-west-1, not us-east-1"),
         (restoring(SNAPSHOTS["aws"], region="us-east1"), "AWS has no region"),
         (restoring("monday"), "from_snapshot: 'monday' is not a snapshot's id"),
+        (restoring("projects/p/regions/us-east1/snapshots/a"), "cannot restore a regionally"),
         (restoring("vol-0123abcd"), "is not a snapshot's id"),
     ],
 )
@@ -125,6 +127,17 @@ def test_a_lock_without_the_snapshot_makes_no_blank_disk(cloud, state):
     world.state = state
     decision = world.machine(HOMES[cloud] | restoring(SNAPSHOTS[cloud]), frozen=True)
     assert snapshots_in(decision) == [SNAPSHOTS[cloud]]
+
+
+def test_an_old_snapshot_does_not_take_the_place_of_a_kept_disk_unasked():
+    spec = EAST | restoring(SNAPSHOTS["aws"], retain=True)
+    world, placed = running(spec)
+    world.locked.disks["vol-1"], world.state = (
+        LockedDisk.of("vm", placed, *placed.data_disks),
+        State(),
+    )
+    with pytest.raises(VmfitError, match="would get a restored disk in place of one that was kept"):
+        world.machine(spec)
 
 
 def test_a_machine_that_is_only_locked_goes_to_its_snapshot():

@@ -5,6 +5,7 @@ import pytest
 from tests.providers.features import REGIONS, SNAPSHOTS
 from tests.providers.teams import make_snapshot
 from tests.support import EVERY_CASE, SSH_KEY
+from tests.terraform.fake_gcp import API
 from tests.terraform.own_roots import OwnRoot, module
 
 pytestmark = pytest.mark.terraform
@@ -69,3 +70,14 @@ def test_in_a_generated_root_the_plan_is_empty_once_the_field_has_gone(folder, c
         for path in root.folder.glob("*.tf*")
         if "state" not in path.name
     )
+
+
+def test_a_schedule_that_is_attached_to_a_gcp_disk_is_left_there(folder, clouds):
+    """Of the three clouds' schedules, only this one shows on the disk itself."""
+    folder.manifest(machines={"db": {"regions": REGIONS["gcp"], "data_disks": [50]}})
+    folder.vmfit("terraform", "--out", "out")
+    root = folder.root("out/gcp")
+    root.init().apply()
+    disk = clouds.gcp.held[root.outputs()["machines"]["db"]["data_disk_ids"]["disk-0"]]
+    disk["resourcePolicies"] = [f"{API}projects/p/regions/us-central1/resourcePolicies/nightly"]
+    assert root.changes() == {}

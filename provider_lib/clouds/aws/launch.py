@@ -14,6 +14,7 @@ from provider_lib.placement import Disk
 from provider_lib.spec.access import bare_keys, split_ports
 from provider_lib.spec.form import is_deferred
 from provider_lib.spec.inputs import is_given, on_arrival, then, unsecret
+from provider_lib.spec.references import followed
 
 MOST_USER_DATA_BYTES = 16_384
 # A second hop lets a container on the machine reach the metadata service.
@@ -122,7 +123,7 @@ def machine(request: LaunchRequest) -> Settings:
             if not disk.id
         },
         "attachments": {
-            role: {"device_name": device_of(disk), "volume_id": disk.id}
+            role: {"device_name": device_of(disk), "volume_id": followed(disk.id)}
             for role, disk in request.disks.items()
         },
         "detaching": {role: _detaching(request, disk) for role, disk in request.disks.items()},
@@ -283,7 +284,7 @@ def _volume(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "size": disk.size_gib,
         **_speed_and_key(request, disk),
         # EC2 takes no ARN here.
-        "snapshot_id": then(disk.from_snapshot, lambda given: given and given.rpartition("/")[2]),
+        "snapshot_id": then(followed(disk.from_snapshot), lambda it: it and it.rpartition("/")[2]),
         "kms_key_id": on_arrival(request.own("disk_key"), volume_key),
         "tags": request.labels(marks | _name_tag(request, f"-{role}")),
     }

@@ -15,7 +15,8 @@ from provider_lib.clouds.extra import kind_of_role
 from provider_lib.clouds.groups import Members
 from provider_lib.clouds.request import LaunchRequest, Settings
 from provider_lib.clouds.state import LIFETIME_TYPE, at
-from provider_lib.spec.inputs import joined
+from provider_lib.errors import SpecError
+from provider_lib.spec.inputs import joined, on_arrival
 
 TYPES = {
     "vm": "ec2.Instance",
@@ -130,6 +131,8 @@ def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None
                 after=None if owner.has_only_disks else pulumi.Output.from_input(_once_up(vm)),
             )
             attachment["volume_id"] = volume.id
+        elif request.disks[role].mount:
+            attachment["volume_id"] = _unswapped(request, owner, role, attachment["volume_id"])
         attachment["instance_id"] = pulumi.Output.from_input(_id_alone(vm))
         # DetachVolume may hang on a mounted volume. A VM that goes frees it as it shuts down, and
         # one that stays has been restarted without the mount by then.
@@ -186,6 +189,25 @@ def _through(children: Children, request: LaunchRequest) -> tuple[Any, str]:
 
 def _groups(settings: Settings, common: Shared) -> Any:
     return joined(settings["security_groups"], common.references["firewall"])
+
+
+def _unswapped(request: LaunchRequest, owner: Owner, role: str, volume_id: Any) -> Any:
+    """Another plain id takes another slot, so the VM restarts without the old mount. An Output's
+    new value shows too late for that, and the volume would be detached while it is mounted."""
+    was = at(owner.stored, role.replace("disk", "attachment"), "inputs", "volumeId")
+    if not was or owner.hold or owner.is_replaced:
+        return volume_id
+
+    def check(arrived: str) -> str:
+        if arrived != was:
+            raise SpecError(
+                f"{request.name} has another volume mounted at {request.disks[role].mount}, which "
+                "cannot come off while it runs. Deploy once without that entry, and put it back.",
+                ("data_disks",),
+            )
+        return arrived
+
+    return on_arrival(volume_id, check)
 
 
 def _lifetime_of(vm: pulumi.CustomResource, request: LaunchRequest) -> pulumi.Resource:

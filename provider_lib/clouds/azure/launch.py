@@ -18,6 +18,7 @@ from provider_lib.errors import SpecError
 from provider_lib.placement import Disk, Placement
 from provider_lib.spec.access import bare_keys
 from provider_lib.spec.inputs import then, unsecret
+from provider_lib.spec.references import followed
 
 MOST_CUSTOM_DATA_BYTES = 65_535
 
@@ -125,7 +126,7 @@ def machine(request: LaunchRequest) -> Settings:
                 "delete_option": "Detach",
                 # The only setting that every type and size of disk accepts.
                 "caching": "None",
-                "managed_disk": {"id": disk.id},
+                "managed_disk": {"id": followed(disk.id)},
             }
             for role, disk in request.disks.items()
         },
@@ -325,7 +326,10 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "zones": None if disk.type.endswith("_ZRS") else zones(placement),
         "sku": {"name": disk.type},
         **size_and_speed(disk),
-        "creation_data": {"create_option": "Copy", "source_resource_id": disk.from_snapshot}
+        "creation_data": {
+            "create_option": "Copy",
+            "source_resource_id": followed(disk.from_snapshot),
+        }
         if disk.from_snapshot
         else {"create_option": "Empty"},
         "encryption": None

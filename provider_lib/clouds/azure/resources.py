@@ -15,8 +15,9 @@ from provider_lib.clouds.groups import Members
 from provider_lib.clouds.images import OWN
 from provider_lib.clouds.request import LaunchRequest, Settings
 from provider_lib.clouds.state import at
+from provider_lib.errors import SpecError
 from provider_lib.spec.form import is_deferred
-from provider_lib.spec.inputs import then
+from provider_lib.spec.inputs import on_arrival, then
 
 TYPES = {
     "resource-group": "resources.ResourceGroup",
@@ -43,6 +44,7 @@ _GROUPS_SUBNET = (*_GROUPS_NETWORK.split("."), "networkInterfaceConfigurations",
 def shared(request: LaunchRequest, owner: Owner) -> Shared:
     settings, children = launch.shared(request), _children(request, owner)
     group_name = asked_name = settings["resource_group_name"]
+    doomed_group = None
     if resource_group := settings["resource-group"]:
         # Deleting a group deletes all that is in it, even a retained disk that has left the spec.
         retain = any(disk.retain for disk in request.disks.values())
@@ -53,7 +55,8 @@ def shared(request: LaunchRequest, owner: Owner) -> Shared:
         asked_name = asked["resource_group_name"]
         # The same goes for a disk that the team has put there, and attaches by its id.
         theirs = (disk.id for disk in request.placement.data_disks if disk.id)
-        retain |= any(f"/resourcegroups/{asked_name}/".lower() in one.lower() for one in theirs)
+        retain |= any(_is_in_group(one, asked_name) for one in theirs)
+        doomed_group = None if retain else asked_name
         group_name = children.make("resource-group", resource_group, retain=retain).name
     inside = {"resource_group_name": group_name}
     ids = {"subnet": settings["subnet_id"], "firewall": settings["firewall_id"], "placement": None}
@@ -66,7 +69,8 @@ def shared(request: LaunchRequest, owner: Owner) -> Shared:
         near = {"proximity_placement_group": references["placement"]}
         availability = children.make("availability", settings["availability"] | inside | near)
         references["availability"] = {"id": availability.id}
-    return Shared(references | {"inside": inside, "group_name": asked_name}, settings["notes"])
+    groups = {"inside": inside, "group_name": asked_name, "doomed_group": doomed_group}
+    return Shared(references | groups, settings["notes"])
 
 
 def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None) -> Made:
@@ -83,6 +87,10 @@ def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None
         disk["disk_name"] = _name_of_disk(role, request, owner, disk)
         made = children.data_disk(role, disk, fixed=["disk_name"])
         settings["attachments"][role]["managed_disk"]["id"] = made.id
+    for role, attachment in settings["attachments"].items():
+        if request.disks[role].id and (doomed := common.references["doomed_group"]):
+            given = [attachment["managed_disk"]["id"], doomed]
+            attachment["managed_disk"]["id"] = on_arrival(given, lambda it: _outside(*it))
     settings["vm"]["storage_profile"]["data_disks"] = list(settings["attachments"].values())
     joins = {
         "network_profile": interface
@@ -149,6 +157,21 @@ def group(request: LaunchRequest, members: Members, owner: Owner) -> Made:
 def _children(request: LaunchRequest, owner: Owner) -> Children:
     """Each resource names its own place, so the stack's default provider serves every region."""
     return Children(request, owner, TYPES, given_provider(request, owner, "azure-native"))
+
+
+def _is_in_group(resource_id: str, group_name: str) -> bool:
+    return f"/resourcegroups/{group_name}/".lower() in resource_id.lower()
+
+
+def _outside(disk_id: str, doomed_group: str) -> str:
+    """An id that is an Output shows too late for the machine's own group to be retained."""
+    if _is_in_group(disk_id, doomed_group):
+        raise SpecError(
+            f"a disk is in the machine's own resource group, {doomed_group}, and a destroy would "
+            "delete it too. Give its id as a plain value, which keeps the group.",
+            ("data_disks",),
+        )
+    return disk_id
 
 
 def _inside(

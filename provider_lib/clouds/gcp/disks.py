@@ -174,6 +174,16 @@ def place_of_disk(disk_id: str) -> DiskPlace | None:
 
 
 def place_of_snapshot(snapshot_id: str) -> SnapshotPlace | None:
-    """Any zone. Source: "Set creation and restore locations for regionally scoped snapshots"."""
+    """A global one serves any zone.
+
+    Source: "Set creation and restore locations for regionally scoped snapshots".
+    """
+    # The google provider sends such an id as the global snapshot of that name, which may exist.
+    if re.search(r"(?:^|/)regions/[a-z0-9-]+/snapshots/", snapshot_id):
+        why = (
+            "the google provider cannot restore a regionally scoped snapshot. Make a disk of it "
+            "with `gcloud compute disks create`, and attach that by id."
+        )
+        return SnapshotPlace(is_regional=True, why_unusable=why)
     found = re.search(r"(?:^|/)global/snapshots/[a-z0-9-]+$", snapshot_id)
     return found and SnapshotPlace(is_regional=False)

@@ -17,6 +17,7 @@ from provider_lib.clouds.request import (
 from provider_lib.errors import SpecError
 from provider_lib.placement import Disk, Placement
 from provider_lib.spec.inputs import then
+from provider_lib.spec.references import followed
 
 # The default network's own rules, which let SSH in from anywhere, have the priority 65534.
 _DENY_PRIORITY = 65_000
@@ -100,7 +101,7 @@ def machine(request: LaunchRequest) -> Settings:
             role: _disk(request, role, disk) for role, disk in request.disks.items() if not disk.id
         },
         "attachments": {
-            role: {"device_name": device_of(disk), "source": disk.id}
+            role: {"device_name": device_of(disk), "source": followed(disk.id)}
             for role, disk in request.disks.items()
         },
         "ssh_user": request.ssh_user,
@@ -225,7 +226,7 @@ def _disk(request: LaunchRequest, role: str, disk: Disk) -> Settings:
         "name": request.name_of_disk(role, disk.type),
         "zone": request.placement.zone,
         **size_and_speed(disk),
-        "snapshot": disk.from_snapshot,
+        "snapshot": followed(disk.from_snapshot),
         "disk_encryption_key": disk_key(request),
         "labels": request.labels(request.disk_marks(disk)),
     }

@@ -7,7 +7,7 @@ resource "aws_ebs_volume" "disk" {
   size              = each.value.size
   iops              = each.value.iops
   throughput        = each.value.throughput
-  snapshot_id       = lookup(each.value, "snapshot_id", null)
+  snapshot_id       = lookup(local.referred, each.key, lookup(each.value, "snapshot_id", null))
   encrypted         = true
   kms_key_id        = local.own.disk_key
   tags              = merge(each.value.tags, local.labels)
@@ -38,7 +38,7 @@ resource "aws_volume_attachment" "attachment" {
 
   region      = local.region
   instance_id = local.made[each.value.number].id
-  volume_id   = each.value.id == null ? aws_ebs_volume.disk[each.key].id : each.value.id
+  volume_id   = each.value.id == null ? aws_ebs_volume.disk[each.key].id : local.given_disk_ids[each.key]
   device_name = local.settings.machines[each.value.number].attachments[each.value.role].device_name
 
   # A mounted volume may never come off a VM that runs.

@@ -84,13 +84,22 @@ locals {
   # What replaces an older VM with no new entry. GCP takes a new key in place.
   first_boot_digest = nonsensitive(sensitive(substr(sha256("${local.user_data_digest}${local.module.cloud == "gcp" ? "" : local.ssh_key}"), 0, 12)))
 
+  # On EC2 a VM is stopped for a mounted volume to come off, and only new user data starts it again.
+  table_ends = {
+    for number, lines in {
+      for key, id in local.referred :
+      local.data_disks[key].number => "referred ${nonsensitive(sensitive(substr(sha256(id == null ? "" : id), 0, 12)))}\n"...
+      if local.module.cloud == "aws" && local.data_disks[key].id != null && local.data_disks[key].mount != null
+    } : number => join("", lines)
+  }
+
   # git may have given the script other line ends.
   installers = {
     for key, part in local.parts : key => [
       for boot in [[part.boot, try(part.boot.newest, null)][
         !can(part.boot.newest) ? 0 : try(terraform_data.older_script[part.boot.version].input != local.first_boot_digest, false) ? 1 : 0
       ]] :
-      replace(replace(file("${path.module}/boot-${boot.version}.sh"), "\r\n", "\n"), "@TABLE@\n", boot.table)
+      replace(replace(file("${path.module}/boot-${boot.version}.sh"), "\r\n", "\n"), "@TABLE@\n", "${boot.table}${lookup(local.table_ends, key, "")}")
     ][0]
     if try(part.boot, null) != null
   }

@@ -6,7 +6,7 @@ resource "azurerm_managed_disk" "disk" {
   location                      = local.region
   zone                          = one(each.value.zones[*])
   create_option                 = each.value.creation_data.create_option
-  source_resource_id            = lookup(each.value.creation_data, "source_resource_id", null)
+  source_resource_id            = lookup(local.referred, each.key, lookup(each.value.creation_data, "source_resource_id", null))
   storage_account_type          = each.value.sku.name
   disk_size_gb                  = each.value.disk_size_gb
   disk_iops_read_write          = each.value.disk_iops_read_write
@@ -29,7 +29,7 @@ resource "azurerm_virtual_machine_data_disk_attachment" "attachment" {
   for_each = local.disks
 
   virtual_machine_id = local.made[each.value.number].id
-  managed_disk_id    = each.value.id == null ? azurerm_managed_disk.disk[each.key].id : each.value.id
+  managed_disk_id    = each.value.id == null ? azurerm_managed_disk.disk[each.key].id : local.given_disk_ids[each.key]
   lun                = local.settings.machines[each.value.number].attachments[each.value.role].lun
   caching            = local.settings.machines[each.value.number].attachments[each.value.role].caching
 }

@@ -13,8 +13,28 @@ locals {
   regions = merge({}, nonsensitive(sensitive(lookup(local.block, "regions", null))))
   plain   = { for field, value in local.block : field => value if contains(["ssh_user", "adopted"], field) }
 
+  # A disk's id or snapshot may be unknown if its place is beside it. So these stay out of `asked`.
+  disk_entries = flatten([var.data_disks])
+  referring_fields = [
+    for entry in local.disk_entries : [
+      for field, place in { id = "zone", from_snapshot = "region" } : field
+      if contains(try(keys(entry), []), field) && try(entry[place], null) != null
+    ]
+  ]
+  disk_references = merge({}, [
+    for position, fields in local.referring_fields :
+    { for field in fields : "data_disks.${position}.${field}" => local.disk_entries[position][field] }
+  ]...)
+  plain_disks = [
+    for position, fields in local.referring_fields : [
+      local.disk_entries[position],
+      try(merge(local.disk_entries[position], { for field in fields : field => "(computed)" }), null),
+    ][min(1, length(fields))]
+  ]
+
   asked = {
     for field, value in merge(local.spec, local.options, {
+      data_disks           = [var.data_disks, local.plain_disks][min(1, length(local.disk_references))]
       name                 = var.name
       module               = local.module.name
       fleet                = try({ for field, value in var.fleet : field => value if value != null }, null)
@@ -50,6 +70,7 @@ locals {
         for path, value in merge(local.ids, { ssh_public_key = local.ssh_key, allow_from = local.given_sources }) :
         path => try(trimspace(join("", compact(flatten([value])))) == "" ? "" : "given", "given")
       },
+      { for path, id in local.disk_references : path => id == null ? "" : try(issensitive(id), false) ? "given" : id },
       local.module.facts,
     ) : path => nonsensitive(sensitive(fact))
   }
@@ -75,6 +96,8 @@ locals {
   is_given_otherwise = anytrue([
     for path in keys(merge(local.given, local.entry_given)) :
     lookup(local.given, path, "") != lookup(local.entry_given, path, "")
+    # An id that was unknown when the file was written may be any.
+    if !startswith(path, "data_disks.") || lookup(local.entry_given, path, "") != "given"
   ])
 
   # `destroy` goes on without an entry.
@@ -99,12 +122,22 @@ locals {
     for number, machine in local.placed.machines : {
       for disk in machine.record.placement.data_disks : "${number}/disk-${disk.slot}" => {
         number = number, role = "disk-${disk.slot}", label = lookup(disk, "name", "disk-${disk.slot}")
-        retain = lookup(disk, "retain", false), id = lookup(disk, "id", null)
+        retain = lookup(disk, "retain", false), id = lookup(disk, "id", null), mount = lookup(disk, "mount", null)
       }
       # An adopted VM's own disks are attached already.
       if lookup(disk, "id", null) == null || local.placed.adopted == null
     }
   ]...)
+
+  # By disk, the id or the snapshot that the file has only the path of.
+  referred = merge({}, [
+    for number, machine in local.placed.machines :
+    {
+      for role, path in lookup(machine, "references", {}) : "${number}/${role}" => lookup(local.disk_references, path, null)
+      if contains(keys(local.data_disks), "${number}/${role}")
+    }
+  ]...)
+  given_disk_ids = { for key, disk in local.disks : key => lookup(local.referred, key, disk.id) if disk.id != null }
 
   # Every resource takes its settings from here, so no -target goes round the pin's checks.
   settings = [local.placed, terraform_data.pin.id][0]

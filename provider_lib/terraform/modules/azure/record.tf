@@ -8,7 +8,7 @@ locals {
 
   data_disk_ids = {
     for key, disk in local.disks :
-    (local.settings.is_fleet ? "${disk.number}/${disk.label}" : disk.label) => disk.id == null ? local.disk_ids[key] : disk.id
+    (local.settings.is_fleet ? "${disk.number}/${disk.label}" : disk.label) => disk.id == null ? local.disk_ids[key] : local.given_disk_ids[key]
   }
 
   guarded = {

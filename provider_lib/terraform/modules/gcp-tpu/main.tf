@@ -57,7 +57,7 @@ resource "google_tpu_v2_vm" "vm" {
     for_each = each.value.record.placement.data_disks
     iterator = disk
     content {
-      source_disk = lookup(disk.value, "id", null) == null ? google_compute_disk.disk["${each.key}/disk-${disk.value.slot}"].id : replace(disk.value.id, "/^.*?(projects/)/", "$1")
+      source_disk = lookup(disk.value, "id", null) == null ? google_compute_disk.disk["${each.key}/disk-${disk.value.slot}"].id : replace(local.given_disk_ids["${each.key}/disk-${disk.value.slot}"], "/^.*?(projects/)/", "$1")
       mode        = "READ_WRITE"
     }
   }
@@ -81,7 +81,7 @@ resource "google_compute_disk" "disk" {
   size                   = each.value.size
   provisioned_iops       = each.value.provisioned_iops
   provisioned_throughput = each.value.provisioned_throughput
-  snapshot               = lookup(each.value, "snapshot", null)
+  snapshot               = lookup(local.referred, each.key, lookup(each.value, "snapshot", null))
   labels                 = merge(each.value.labels, local.labels)
   deletion_policy        = each.value.retain ? "ABANDON" : "DELETE"
 

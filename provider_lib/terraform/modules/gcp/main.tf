@@ -154,7 +154,7 @@ resource "google_compute_disk" "disk" {
   size                   = each.value.size
   provisioned_iops       = each.value.provisioned_iops
   provisioned_throughput = each.value.provisioned_throughput
-  snapshot               = lookup(each.value, "snapshot", null)
+  snapshot               = lookup(local.referred, each.key, lookup(each.value, "snapshot", null))
   labels                 = merge(each.value.labels, local.labels)
   deletion_policy        = each.value.retain ? "ABANDON" : "DELETE"
 
@@ -186,7 +186,7 @@ resource "google_compute_attached_disk" "attachment" {
 
   instance    = local.made[each.value.number].id
   zone        = local.settings.machines[each.value.number].vm.zone
-  disk        = each.value.id == null ? google_compute_disk.disk[each.key].id : each.value.id
+  disk        = each.value.id == null ? google_compute_disk.disk[each.key].id : local.given_disk_ids[each.key]
   device_name = local.settings.machines[each.value.number].attachments[each.value.role].device_name
 }
 

@@ -35,6 +35,7 @@ resource "terraform_data" "pin" {
     provider_region = local.is_stale ? local.provider_region : null
     records         = local.records
     image           = local.given_image
+    referred        = local.referred
 
     # A change to one of these replaces what names it. They are maps, as replace_triggered_by needs.
     # Of an Azure subnet only the network counts, since a card can change subnets within one.
@@ -78,7 +79,7 @@ resource "terraform_data" "pin" {
 
     postcondition {
       condition     = local.entry == null || local.is_stale ? true : !local.is_given_otherwise
-      error_message = "${local.key}: a subnet, key or other option has come or gone since ${local.placements_file} was written. ${local.run_lock}"
+      error_message = "${local.key}: a subnet, key, disk's id or other option has come or gone since ${local.placements_file} was written. ${local.run_lock}"
     }
 
     postcondition {
