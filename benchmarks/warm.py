@@ -13,7 +13,7 @@ from _support import Figure, as_installed, as_released, figure, in_turns, measur
 
 from provider_lib import resolve
 
-ROUNDS = 9
+ROUNDS = 15
 WARM_UP = [{"cpus": "3+"}, {"cpus": "3+", "memory": "5+", "spot": True}, {"accelerators": "T4:8"}]
 # No spec comes twice. The second pass, which is timed, finds loaded what each side loads lazily.
 FIRST = [shape | {"disk_size": 100} for shape in SHAPES]

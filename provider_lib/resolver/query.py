@@ -231,9 +231,11 @@ class Query:
     def affordable(self, priced: PricedOffer | None) -> PricedOffer | None:
         """`best` steps down to stay within max_price. An unknown price cannot be shown to."""
         most_usd = self._spec_max_usd
+        if most_usd == self.policy_max_usd == inf:
+            return priced
         if priced and priced.machine.name != self._exempt:
             most_usd = min(most_usd, self.policy_max_usd)
-        while priced and most_usd < inf and (priced.price.total or inf) > most_usd:
+        while priced and (priced.price.total or inf) > most_usd:
             priced = self.stepped_down(priced)
         return priced
 
