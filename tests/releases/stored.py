@@ -40,6 +40,7 @@ def restore(kept, folder):
             target, content = target.with_suffix(""), gzip.decompress(content)
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.suffix == ".db":
+            target.write_bytes(b"")  # A new sandbox has its tables already.
             with closing(sqlite3.connect(target)) as database:
                 database.executescript(content.decode())
         else:
