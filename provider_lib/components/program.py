@@ -156,6 +156,5 @@ def _common_outputs(component: Machine | Fleet) -> dict[str, Any]:
         "region": component.placed.region,
         "zone": component.placed.zone,
         "ssh_user": component.ssh_user,
-        "data_disk_ids": component.data_disk_ids,
         "hourly_price": component.hourly_price,
     }

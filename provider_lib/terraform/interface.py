@@ -120,7 +120,7 @@ OUTPUTS = {
         "fleet", "The schedulable room that the workloads leave.", "local.settings.sizing.idle"
     ),
     "data_disk_ids": Output(
-        "both",
+        "module",
         "By its name, or else as disk-0, each data disk's id. In a fleet, as 2/disk-0.",
         "local.data_disk_ids",
     ),

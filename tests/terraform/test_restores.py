@@ -78,6 +78,6 @@ def test_a_schedule_that_is_attached_to_a_gcp_disk_is_left_there(folder, clouds)
     folder.vmfit("terraform", "--out", "out")
     root = folder.root("out/gcp")
     root.init().apply()
-    disk = clouds.gcp.held[root.outputs()["machines"]["db"]["data_disk_ids"]["disk-0"]]
+    (disk,) = (one for path, one in clouds.gcp.held.items() if path.endswith("-disk-0"))
     disk["resourcePolicies"] = [f"{API}projects/p/regions/us-central1/resourcePolicies/nightly"]
     assert root.changes() == {}
