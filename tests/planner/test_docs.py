@@ -65,3 +65,10 @@ def test_the_workflows_comparison_stops_a_replacement_that_has_no_label(folder):
         env = {"REPLACE_OK": label, "RUNNER_TEMP": str(folder.path)}
         run("bash", "-e", "-c", script, env=env, code=code)
         assert "**replaced**" in (folder.path / "vmfit.md").read_text()
+
+
+def test_the_snapshots_page_restores_one_disk_in_the_snapshots_region(folder):
+    folder.write("machines.yaml", blocks("docs/reference/snapshots.md", "yaml")[0])
+    placed = vmfit("plan", "--json").json["machines"]["db"]
+    assert (placed["cloud"], placed["region"]) == ("aws", "us-east-1")
+    assert [disk.get("from_snapshot") for disk in placed["data_disks"]] == [None, "snap-0123abcd"]
