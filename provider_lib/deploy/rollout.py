@@ -243,6 +243,11 @@ class Rollout:
     def record_kept(self, disks: Mapping[str, LockedDisk]) -> None:
         self.project.lock.update_disks(self.deployment, disks)
 
+    def forget_what_is_done(self) -> None:
+        """Each stack is run again, though its machines are where they were."""
+        self._previewed.clear()
+        self._done.clear()
+
     def _edit_state(self, stack: StackDriver, proposal: Proposal) -> None:
         self._previewed.clear()
         self._done.pop(stack.name, None)

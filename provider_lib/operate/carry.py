@@ -239,6 +239,7 @@ class Carry(Failover):
         engines = {self._rollout.acting(one.origin.cloud).engine for one in journeys.values()}
         # No file that a plain apply reads may go on naming the snapshots.
         if "terraform" in engines and self._can_go_on():
+            self._rollout.forget_what_is_done()
             self._must_preview = True
             self._converge()
 
