@@ -49,9 +49,9 @@ test-boot: dev
 soak: tools
 	$(VENV)/bin/pytest -n $(WORKERS) --dist loadgroup tests/soak/whole.py $(TEST_ARGS)
 
-## The tests that CI runs on one cloud, engine or range of seeds, on all of them.
+## The long stories, and the tests that CI runs on one cloud, engine or range of seeds, on all.
 soak-cases: tools
-	EVERY_CASE=1 $(PYTEST) $$(grep -rl EVERY_CASE tests --include='test_*.py') $(TEST_ARGS)
+	EVERY_CASE=1 $(PYTEST) $$(grep -rlE 'EVERY_CASE|mark.soak' tests --include='test_*.py') $(TEST_ARGS)
 
 lint: tools site
 	$(VENV)/bin/ruff check

@@ -30,7 +30,7 @@ from provider_lib.deploy.pacing import Clock, Patience
 from provider_lib.deploy.redaction import redact
 from provider_lib.deploy.steps import counted
 from provider_lib.deploy.vanished import Vanished
-from provider_lib.operate.arrival import Arrival, bring_up
+from provider_lib.operate.arrival import Arrival, bring_up, learn_of_carries
 from provider_lib.operate.controls import controls_for
 from provider_lib.operate.machines import live_in
 from provider_lib.operate.readiness import DEFAULT_WAIT_S
@@ -200,6 +200,7 @@ def destroy(target: Target, yes: bool, as_json: bool) -> None:
                 click.echo(line)
         if not ask("Remove all that the stacks hold, data disks included unless retained?"):
             end(["Stopped, as you asked."])
+    learn_of_carries(rollout, controls_for(rollout))
     rollout.patience = lambda: Patience(Clock(), output.progress)
     outcome = rollout.destroy()
     removed = sorted(name_of(key) for key in before.keys() - rollout.running().keys())

@@ -104,7 +104,7 @@ class LaunchRequest:
         """A copy that is carried back to a zone has its slot, and may find its name taken there."""
         usual, snapshot = self.name_of(role, distinction), self.disks[role].from_snapshot
         is_taken = snapshot and any(one.lower().endswith(f"/{usual}") for one in self._kept_here)
-        return self.name_of(role, distinction, snapshot) if is_taken else usual
+        return self.name_of(role, distinction, *sorted(self._kept_here)) if is_taken else usual
 
     @property
     def _kept_here(self) -> list[str]:

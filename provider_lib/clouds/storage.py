@@ -32,6 +32,8 @@ class CloudDisk:
     """A VM that is not stopped has it."""
     last_used: datetime | None = None
     """By the cloud's clock, no VM began to write to it later. None where nothing proves that."""
+    was_never_attached: bool = False
+    """As far as the cloud proves it. EC2 never does."""
 
 
 @dataclass(frozen=True, kw_only=True)

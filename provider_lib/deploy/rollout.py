@@ -109,6 +109,11 @@ class Rollout:
         lacking = (one for stack in self.chosen for one in stack.state.lacking_disks.items())
         return {self.present_key(key): placed for key, placed in lacking}
 
+    def may_have_released(self) -> set[str]:
+        """The machines that lack a disk, or whose stack would not spare what a carry has left."""
+        unspared = (key for stack in self.chosen for key in stack.state.beside_copies)
+        return {*self.lacking_disks(), *map(self.present_key, unspared)}
+
     def kept_disks(self) -> list[KeptDisk]:
         held = (cloud_id for _, one in self._stacks.state for cloud_id in one.disk_ids.values())
         placements = (one.with_referred_ids for one in self._stacks.current.values())

@@ -107,14 +107,18 @@ def bring_up(
     return Arrival(rollout, result, live, stopped, readiness)
 
 
+def learn_of_carries(rollout: Rollout, controls: Controls) -> None:
+    """Few runs have to do with a carry, so only those load what one needs."""
+    if rollout.may_have_released():
+        from provider_lib.operate.loads import note_other_checkouts_carries
+
+        note_other_checkouts_carries(rollout, controls)
+
+
 def _failover(
     rollout: Rollout, options: UpOptions, controls: Controls, progress: Callable[[str], None]
 ) -> Failover:
-    """Few runs have to do with a carry, so only those load what one needs."""
-    if rollout.lacking_disks():
-        from provider_lib.operate.loads import note_unfinished_carries
-
-        note_unfinished_carries(rollout, controls)
+    learn_of_carries(rollout, controls)
     if not options.carry:
         return Failover(rollout, options, progress)
     from provider_lib.operate.carry import Carry

@@ -1,6 +1,6 @@
 """`--carry`: a failover that may take a machine to another zone, with copies of its data disks."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from provider_lib.deploy.advice import advised, advised_preview
@@ -40,9 +40,12 @@ class Carry(Failover):
         self._controls = controls
         self._journeys: dict[str, Journey] = {}
         """Of the named machines, in this round."""
+        self._back_home: dict[str, str] = {}
+        """By key, why. A wait for capacity does not take these down again and again."""
 
     def _go_round(self) -> None:
-        self._journeys = self._named()
+        self._round.given_up |= self._back_home
+        self._journeys = {k: one for k, one in self._named().items() if k not in self._back_home}
         due = {key for key, one in self._journeys.items() if one.is_under_way}
         moving = self._moving(due)
         for key in self._journeys.keys() - due:
@@ -51,8 +54,18 @@ class Carry(Failover):
             self._journeys[key].finish()
         if due := due | moving:
             self._carry(due, must_leave=moving)
-        if stuck := self._try_in_place(due) & (self._journeys.keys() - due):
+        gone = {key for key in due if self._journeys[key].has_set_out}
+        for key in due - gone:  # It has nowhere to go, so its carry is called off.
+            self._round.given_up.pop(key, None)
+            self._journeys[key].finish()
+        if stuck := self._try_in_place(gone) & (self._journeys.keys() - gone):
             self._carry(stuck)
+        back = (key for key, one in self._journeys.items() if one.runs_where_it_was)
+        self._back_home |= {key: why for key in back if (why := self._round.given_up.get(key))}
+
+    def _is_worth_waiting(self) -> bool:
+        waiting = self._round.given_up.keys() - self._back_home.keys()
+        return bool(waiting) and super()._is_worth_waiting()
 
     def _try_in_place(self, carried: Collection[str]) -> set[str]:
         """Gives the keys of those that found no room. A carry has deployed the others too."""
@@ -142,16 +155,24 @@ class Carry(Failover):
                 stop = stop or error
                 short = [key for key, one in journeys.items() if one.cargo and not self._is_up(key)]
                 self._round.given_up |= dict.fromkeys(short, "\n".join(error.args))
-            next_legs = {
-                key: leg
-                for key, its in legs.items()
-                if key in self._round.given_up and journeys[key].cargo
-                if (leg := next((one for one in its if one is Leg.HOME or not stop), None))
-            }
+            next_legs = self._next_legs(legs, only_home=bool(stop))
         if stop and not all(map(self._is_up, journeys)):
             raise stop
         if stop:
             self._result.problems += stop.args
+
+    def _next_legs(self, legs: Mapping[str, Iterator[Leg]], *, only_home: bool) -> dict[str, Leg]:
+        """The engine runs only while every machine has a place, so one with none sends all home."""
+        short = [key for key in legs if self._journeys[key].cargo and not self._is_up(key)]
+        failed = {
+            key: next((leg for leg in legs[key] if leg is Leg.HOME or not only_home), None)
+            for key in short
+            if key in self._round.given_up
+        }
+        if all(failed.values()):
+            return {key: leg for key, leg in failed.items() if leg}
+        have_all_tried = all(self._journeys[key].has_turned_back for key in short)
+        return {} if have_all_tried else dict.fromkeys(short, Leg.HOME)
 
     def _agreed(self, legs: Mapping[str, Leg], must_leave: Collection[str]) -> dict[str, Leg]:
         """Less those that have nowhere to go, which stay as they are."""

@@ -40,6 +40,7 @@ class Journey:
         """Why each leg that has failed did."""
         self.has_set_out = self.is_up = self.needs_a_new_vm = self._is_agreed = False
         self.has_turned_back = False
+        self._last_origin: Placement | None = None
         self._stopped: Live | None = None
         """Its VM, if that ran until this run stopped it."""
         self._let_go: list[OurDisk] = []
@@ -48,8 +49,14 @@ class Journey:
     @property
     def origin(self) -> Placement:
         origin = self.load.origin(self._rollout.current(self.key), self._rollout.project.context())
-        assert origin is not None
-        return origin
+        # One with no data disk has nothing at all once its VM has gone.
+        self._last_origin = origin or self._last_origin
+        assert self._last_origin is not None
+        return self._last_origin
+
+    @property
+    def runs_where_it_was(self) -> bool:
+        return self.has_turned_back and self._vm is not None
 
     @property
     def vm_ids(self) -> list[str]:
@@ -61,22 +68,14 @@ class Journey:
         return live_in(self._rollout).get(self.key)
 
     def legs(self) -> Iterator[Leg]:
-        if self._is_half_there:
+        if self.load.held and self.load.released:
             yield Leg.FINISH
         yield from (Leg.AWAY, Leg.HOME)
 
     @property
     def is_under_way(self) -> bool:
         """A disk that has been used since its snapshot shows that a carry was abandoned."""
-        load = self.load
-        return bool(load.released or self._is_half_there or any(map(load.copy_of, load.held)))
-
-    @property
-    def _is_half_there(self) -> bool:
-        """The state has copies, but not all of them, or beside the old VM."""
-        load, vm = self.load, self._vm
-        is_vm_behind = load.left and vm and vm.placement.zone != self.origin.zone
-        return bool(load.held and (load.released or is_vm_behind))
+        return bool(self.load.released or any(map(self.load.copy_of, self.load.held)))
 
     def cargo_for(self, leg: Leg) -> Cargo:
         """For a plan that is not carried out, and so needs no snapshots."""
@@ -128,10 +127,11 @@ class Journey:
         origin, disks = self.origin, self._to_copy(leg)
         snapshots = loads.copies_of(disks, self.load, self._data, self._progress)
         self._let_go = [one for one in disks if one.is_held]
+        going = loads.as_kept(disks, "open") | loads.as_kept(self.load.unused, "done")
         loads.remind_the_lock(
             self._rollout, loads.as_kept([*self.load.older, *self.load.left], "done")
         )
-        self._rollout.release(self.key, origin.cloud, loads.as_kept(disks, "open"))
+        self._rollout.release(self.key, origin.cloud, going)
         self._aim(Cargo(origin, snapshots, stays=leg is Leg.FINISH))
         return True
 
@@ -162,7 +162,7 @@ class Journey:
         origin, snapshots = self.cargo.origin, dict(self.cargo.snapshots)
         self._progress(f"No other zone has worked, so {self._name} goes back to {origin.place}.")
         for one in self._take_back():
-            snapshots.pop(one.disk.slot or 0)
+            del snapshots[one.disk.slot or 0]
         if not snapshots and self._vm and self._vm.placement.zone == origin.zone:
             self.cargo = None  # Its VM never went, and has only to start.
             return False
@@ -181,7 +181,8 @@ class Journey:
             if not is_up:
                 self._take_back()
             self.load = self._look()
-            if is_up or not self.load.released:
+            # While it is down, the next try can use the same snapshots.
+            if is_up or (self._vm and not self.load.released):
                 self.finish()
         except VmfitError as error:
             return f"{error}\nTo finish, run this again with {carry_flag(self.key)}."
@@ -191,7 +192,8 @@ class Journey:
             ids = some_of([one.found.id for one in self.load.released], 4)
             return f"{self._name} is DOWN, with its data on {ids}. {self._way_on()}"
         if self._vm is None:
-            return f"{self._name} is DOWN, with its data in {self.origin.place}. {self._way_on()}"
+            data = f", with its data in {self.origin.place}" * bool(self.load.held)
+            return f"{self._name} is DOWN{data}. {self._way_on()}"
         return self._started_again() or f"{self._name} is as it was, in {self.origin.place}."
 
     def _way_on(self) -> str:
@@ -199,6 +201,8 @@ class Journey:
 
     def _arrival(self) -> str:
         where = f"{self._name} is in {self.origin.place}"
+        if not self.load.held:
+            return f"{where}, on a new boot disk."
         if not (old := [*self.load.left, *self.load.released]):
             return f"{where} again, with its own data disks."
         return (
@@ -218,15 +222,14 @@ class Journey:
 
     def finish(self) -> None:
         """The machine's data is now on the disks that the state holds, and on no others."""
+        self._rollout.record_kept(loads.as_kept([*self.load.left, *self.load.released], "done"))
         if self.load.snapshots:
-            old = [*self.load.left, *self.load.released]
-            self._rollout.record_kept(loads.as_kept(old, "done"))
             self._data.relabel(self.load.snapshots, {loads.LABEL: "done"})
 
     def _look(self) -> Load:
-        forgotten = loads.forgotten_in(self._rollout)
-        load = Load.of(self.key, self._data.whole([self.key]), forgotten)
-        load.check_none_has_gone({one.disk.slot for one in self.load.disks}, forgotten)
+        locked = loads.locked_disks(self._rollout)
+        load = Load.of(self.key, self._data.whole([self.key]), locked)
+        load.check_it_is_whole({one.disk.slot for one in self.load.disks}, locked)
         return load
 
 

@@ -106,10 +106,12 @@ class KeptDisks:
             for blank in disks_to_make(before, placed)
             if not any(_may_stand_for(blank, disk) for disk in dropped)
         ]
+        carried = {disk.slot for disk in before.data_disks} if before and is_carried else set()
         waiting = [
             kept
             for kept in kept_disks(left, (), [placed], self._histories.context)
-            if not kept.locked.carry or (kept.locked.carry == "open" and not is_carried)
+            if kept.locked.carry != "done"
+            and not (kept.locked.carry and kept.locked.slot in carried)
             if any(_may_stand_for(blank, kept.locked.disk) for blank in blanks)
         ]
         if under_way := [kept for kept in waiting if kept.locked.carry]:

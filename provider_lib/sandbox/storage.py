@@ -146,6 +146,7 @@ class SandboxStorage:
             is_attached=vm is not None,
             is_in_use=bool(vm and not vm.stopped),
             last_used=latest(contents.last_use(store, disk)) if keeps_time else None,
+            was_never_attached=bool(keeps_time) and not (vm or contents.last_use(store, disk)),
         )
 
     def _looked_at(self, cloud: StandIn, snapshot: Resource) -> Snapshot:

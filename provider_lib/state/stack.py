@@ -48,6 +48,8 @@ class StackState:
     """With `SECRET` in each secret's place."""
     lacking_disks: Mapping[str, Placement] = field(default_factory=dict, compare=False)
     """By key, what it records of each machine of whose data disks it holds only some, or none."""
+    beside_copies: frozenset[str] = field(default=frozenset(), compare=False)
+    """The machines with a copy in a container of ours, where only the lock shows its original."""
 
     @property
     def valuables(self) -> tuple[CloudResource, ...]:

@@ -110,6 +110,7 @@ def test_the_selftest_reports_each_step_with_no_id_and_leaves_nothing(project, t
 
 @pytest.mark.long
 @pytest.mark.pulumi
+@pytest.mark.soak
 def test_a_selftest_that_fails_still_destroys_and_sees_what_the_cloud_kept(
     project, tmp_path, monkeypatch
 ):

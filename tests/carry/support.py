@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from provider_lib.clouds import CLOUDS
 from tests.support import SSH_KEY
 
 DYING = Path(__file__).with_name("dying.py")
@@ -28,7 +27,7 @@ def place_of(cloud, zone_number):
     return f"{cloud}/{REGIONS[cloud]}/{ZONES[cloud][zone_number]}"
 
 
-def carry_flags(names=CLOUDS):
+def carry_flags(names):
     return [f"--carry={name}" for name in names]
 
 

@@ -64,6 +64,10 @@ class Story:
             yield self.deaths.read_text().splitlines()[-1]
         pytest.fail("The carry never ends.")
 
+    def die_after_the_release(self):
+        self.deaths.write_text("stop\nbegin 0\nbegin 1\nrecord as open\n")
+        assert next(self.deaths_of_a_carry()) == "release"
+
     def lose_the_checkout(self):
         self.project.lock.path.unlink(missing_ok=True)
         shutil.rmtree(self.project.folder / ".vmfit", ignore_errors=True)
@@ -82,7 +86,7 @@ class Story:
         self.check_nothing_is_unlisted()
 
 
-@pytest.mark.parametrize("cloud", CLOUDS if EVERY_CASE else ["aws"])
+@pytest.mark.parametrize("cloud", CLOUDS if EVERY_CASE else ["gcp"])
 def test_the_last_write_is_on_the_disk_that_ends_up_attached(project, cloud):
     story = Story(project, cloud)
     story.allow(1, 2)
@@ -111,13 +115,13 @@ def test_the_last_write_is_on_the_disk_that_ends_up_attached(project, cloud):
     assert project.vmfit("preview", "--json").json["resources"] == {}
 
 
-@pytest.mark.parametrize("cloud", CLOUDS if EVERY_CASE else ["gcp"])
+@pytest.mark.soak
+@pytest.mark.parametrize("cloud", CLOUDS)
 def test_a_carry_that_was_killed_reuses_its_snapshots_and_can_still_turn_back(project, cloud):
     story = Story(project, cloud)
     story.allow(1)
     project.sandbox.inject(Fault("stockout", place_of(cloud, 1)))
-    story.deaths.write_text("stop\nbegin 0\nbegin 1\nrecord as open\n")
-    assert next(story.deaths_of_a_carry()) == "release"
+    story.die_after_the_release()
     story.lose_the_checkout()
 
     ending = project.vmfit(*CARRY, code=1)
@@ -139,6 +143,7 @@ def test_a_snapshot_that_fails_leaves_the_machine_running_as_it_was(project):
     story.check_it_is_whole_in(0)
 
 
+@pytest.mark.soak
 def test_a_kill_in_the_middle_of_the_engines_run_loses_nothing(project):
     story = Story(project, "gcp")
     story.allow(1)
@@ -151,3 +156,67 @@ def test_a_kill_in_the_middle_of_the_engines_run_loses_nothing(project):
     project.vmfit(*CARRY)
 
     story.check_it_is_whole_in(1)
+
+
+@pytest.mark.soak
+def test_a_snapshot_that_is_deleted_meanwhile_never_means_a_blank_disk(project):
+    story = Story(project, "aws")
+    story.allow(1)
+    story.die_after_the_release()
+    project.sandbox.remove(snapshots(project.sandbox, "aws")[0])
+    lock = project.lock.path.read_text()
+
+    story.lose_the_checkout()
+    assert "A snapshot was deleted half way" in unwrapped(project.vmfit(*CARRY, code=1).stderr)
+
+    project.lock.path.write_text(lock)
+    project.vmfit(*CARRY)
+    story.check_it_is_whole_in(1)
+
+
+@pytest.mark.soak
+def test_a_carry_that_has_released_nothing_is_called_off_by_the_old_spec(project):
+    story = Story(project, "gcp")
+    story.allow(1)
+    story.deaths.write_text("stop\nbegin 0\nbegin 1\n")
+    assert next(story.deaths_of_a_carry()) == "record as open"
+    story.allow(0)
+
+    project.vmfit("start", "db", "--yes", "--carry=db")
+
+    story.check_it_is_whole_in(0)
+
+
+@pytest.mark.soak
+def test_a_wait_for_capacity_does_not_take_a_machine_down_again(project):
+    story = Story(project, "gcp")
+    story.allow(1)
+    project.sandbox.inject(Fault("stockout", place_of("gcp", 1)))
+
+    ending = project.vmfit(*CARRY, "--retry-until-up", code=1)
+
+    assert "db is back where it was" in unwrapped(ending.stderr)
+    story.check_it_is_whole_in(0)
+
+
+@pytest.mark.soak
+def test_with_no_room_anywhere_each_machine_is_said_to_be_down_and_a_rerun_goes_on(project):
+    story = Story(project, "gcp")
+
+    def allow(zone_number):
+        web = fields_of("gcp", zone_number, data_disks=[])
+        machines = {"db": fields_of("gcp", zone_number), "web": web}
+        project.write("machines.yaml", json.dumps({"machines": machines}))
+
+    allow(0)
+    project.vmfit("up", "--yes")
+    allow(1)
+    project.sandbox.inject(Fault("stockout"))
+    said = unwrapped(project.vmfit(*CARRY, "--carry=web", code=1).stderr)
+    assert "db is DOWN, with its data in gcp/us-central1/us-central1-a" in said
+    assert "Traceback" not in said
+
+    project.sandbox.clear_faults()
+    project.vmfit(*CARRY, "--carry=web")
+    assert [vm.zone for vm in project.sandbox.vms()] == [ZONES["gcp"][1]] * 2
+    assert contents(project.sandbox, "gcp") == story.last_writes

@@ -1,10 +1,9 @@
-"""One machine on each cloud, in a program of one's own, is carried there and back."""
+"""A machine on each cloud, in a program of one's own, is carried there and back."""
 
 import json
 
 import pytest
 
-from provider_lib.clouds import CLOUDS
 from provider_lib.sandbox import Fault
 from tests.carry.support import (
     ZONES,
@@ -19,9 +18,12 @@ from tests.carry.support import (
 )
 from tests.life import Life
 from tests.planner.support import unwrapped
+from tests.support import EVERY_CASE
 
 pytestmark = [pytest.mark.pulumi, pytest.mark.long]
 life = Life()
+CLOUDS = tuple(ZONES) if EVERY_CASE else ("azure",)
+FIRST = CLOUDS[0]
 on_each_cloud = pytest.mark.parametrize("cloud", CLOUDS)
 
 PROGRAM = """
@@ -61,24 +63,26 @@ def first_up(project):
 def not_allowed(project):
     allow(project, 1, 2)
     refused = project.vmfit("up", "--yes", code=1)
-    return refused, project.vmfit("up", *carry_flags(), input="n\n", code=1)
+    return refused, project.vmfit("up", *carry_flags(CLOUDS), input="n\n", code=1)
 
 
 def test_without_the_flag_a_move_is_refused_and_offers_it(not_allowed):
-    assert "`--carry gcp` lets it go to another zone" in unwrapped(not_allowed.result[0].stderr)
+    assert f"`--carry {FIRST}` lets it go to another zone" in unwrapped(
+        not_allowed.result[0].stderr
+    )
 
 
 def test_the_question_tells_the_cost_and_a_no_changes_nothing(not_allowed):
     asked = unwrapped(not_allowed.result[1].stderr)
     assert "its boot disk is lost" in asked and "it stays down" in asked
-    assert "Carry aws? [y/N]" in asked and "Deploy this?" not in asked
+    assert f"Carry {FIRST}? [y/N]" in asked and "Deploy this?" not in asked
     assert not_allowed.new_calls == []
 
 
 @life.stage
 def carried(project):
     sell_out(project, 1)
-    result = project.vmfit("up", "--yes", "--json", "--max-attempts=3", *carry_flags()).json
+    result = project.vmfit("up", "--yes", "--json", "--max-attempts=3", *carry_flags(CLOUDS)).json
     return result, project.vmfit("preview", "--frozen", "--json").json
 
 
@@ -115,7 +119,7 @@ def no_zone_works(project):
     written = {cloud: write(project.sandbox, cloud, "second") for cloud in CLOUDS}
     allow(project, 0)
     sell_out(project, 0)
-    flags = "--yes", "--json", "--max-attempts=1", *carry_flags()
+    flags = "--yes", "--json", "--max-attempts=1", *carry_flags(CLOUDS)
     return project.vmfit("up", *flags, code=1).json, written
 
 
@@ -136,12 +140,12 @@ def started_elsewhere(project):
     project.vmfit("stop", *CLOUDS, "--yes")
     sell_out(project, 2)
     flags = "--yes", "--json", "--max-attempts=1"
-    stuck = project.vmfit("start", "aws", *flags, code=1).json
-    return project.vmfit("start", *CLOUDS, *flags, *carry_flags()).json, written, stuck
+    stuck = project.vmfit("start", FIRST, *flags, code=1).json
+    return project.vmfit("start", *CLOUDS, *flags, *carry_flags(CLOUDS)).json, written, stuck
 
 
 def test_a_start_in_a_full_zone_offers_a_carry(started_elsewhere):
-    assert "`--carry aws` lets it go" in started_elsewhere.result[2]["error"]
+    assert f"`--carry {FIRST}` lets it go" in started_elsewhere.result[2]["error"]
 
 
 @on_each_cloud

@@ -22,6 +22,7 @@ SCALED = {
 }
 
 
+@pytest.mark.soak
 def test_up_never_undoes_what_an_autoscaler_did(project):
     def groups():
         return {cloud: held(project, f"{cloud}-group")[0] for cloud in SCALED}

@@ -15,6 +15,7 @@ PROGRAM = """
 WAL, LOGS = {"name": "wal", "size": 50}, {"name": "logs", "size": 50}
 
 
+@pytest.mark.soak
 def test_names_touch_no_resource_and_outlive_the_lock(project):
     def up(disks, *flags, code=0):
         project.program(PROGRAM.format(key=SSH_KEY, disks=disks))

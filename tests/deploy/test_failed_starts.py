@@ -67,6 +67,7 @@ def test_a_machine_that_is_left_down_is_said_to_be(kind):
 
 @pytest.mark.pulumi
 @pytest.mark.long
+@pytest.mark.soak
 def test_on_pulumi_failed_look_ups_lead_elsewhere_and_a_failed_start_leads_back(project):
     manifest = "machines: {web: {instance_type: %s, regions: [us-east-2, us-west-1]}}\n"
     manifest += "fleets: {w: {count: 2, cpus: 2, managed: true, regions: us-west-2}}"

@@ -126,6 +126,7 @@ def test_the_demo_runs_from_the_installed_wheel(installed, wheel, project):
     assert_the_spec_ran_on_three_clouds(run(REPO / "scripts/demo.sh", cwd=project.folder, env=env))
 
 
+@pytest.mark.soak
 def test_make_demo_runs_in_a_clean_checkout(repository, installer_env, tmp_path):
     run("git", "clone", repository, tmp_path)
     # An outer make would hand down its own VENV.

@@ -34,6 +34,7 @@ def check_rights(folder, clouds, cloud):
     assert uncovered(clouds.rights_used[cloud], permitted) == []
 
 
+@pytest.mark.soak
 def test_on_aws_a_start_fails_over_and_the_next_plan_is_empty(folder, clouds):
     first = up(folder, clouds="aws", zones="use1-az2")
     (vm,) = clouds.aws.instances()

@@ -36,6 +36,7 @@ def held(clouds):
     return {one["selfLink"]: one["id"] for one in found}
 
 
+@pytest.mark.soak
 def test_another_aws_accounts_credentials_are_refused(folder, clouds):
     folder.manifest(machines={"web": {"instance_type": "m6i.large", "zones": "use1-az1"}})
     folder.vmfit(*UP)

@@ -36,6 +36,7 @@ def test_what_the_cloud_would_refuse_in_place_gets_a_new_vm(tmp_path, clouds):
     assert root.cloud_changes() == {}
 
 
+@pytest.mark.soak
 def test_a_vm_whose_new_type_is_out_of_stock_runs_again_as_it_was(folder, clouds):
     def up(instance_type, **options):
         folder.manifest(machines={"web": {"instance_type": instance_type, "clouds": "gcp"}})

@@ -26,6 +26,7 @@ def machines(*, later):
     }
 
 
+@pytest.mark.soak
 def test_late_failures_are_undone_and_only_a_real_change_replaces_a_vm(folder, clouds):
     def up(*flags, later, code=0):
         folder.manifest(

@@ -61,6 +61,7 @@ def test_a_disk_and_a_driver_that_fail_are_removed_with_their_vm(folder, clouds)
     assert (len(clouds.azure.made), clouds.azure.held) == (2, {})
 
 
+@pytest.mark.soak
 def test_a_move_between_networks_and_an_infiniband_cluster_apply(folder, clouds):
     def write(network, *flags):
         theirs = f"/subscriptions/{SUBSCRIPTION}/resourceGroups/team/providers/Microsoft.Network"
@@ -99,6 +100,7 @@ def test_a_move_between_networks_and_an_infiniband_cluster_apply(folder, clouds)
     assert "of confidential machines" in " ".join(refusal.split())
 
 
+@pytest.mark.soak
 def test_a_vm_that_a_failed_resize_has_left_down_is_not_called_up(folder, clouds):
     def deploy(size, **options):
         spec = {"instance_type": size, "regions": "eastus", "ssh_public_key": SSH_KEY}

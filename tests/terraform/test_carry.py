@@ -68,17 +68,22 @@ def check_the_copies(folder, clouds, cloud):
     assert sources_in(clouds, cloud) == dict.fromkeys(old.values()) | copies
 
 
-@pytest.mark.parametrize("cloud", ZONES if EVERY_CASE else ["aws", "azure"])
+@pytest.mark.parametrize("cloud", ZONES)
+@pytest.mark.soak
 def test_in_a_generated_root_it_turns_back_and_then_gets_there(
     tmp_path, clouds, environment, cloud
 ):
+    def allow(zone_number):
+        unretained = [disk | {"retain": False} for disk in DISKS]
+        folder.manifest(machines={"db": fields_of(cloud, zone_number, data_disks=unretained)})
+
     folder = Folder(tmp_path, environment)
-    folder.manifest(machines={"db": fields_of(cloud, 0)})
+    allow(0)
     folder.vmfit("up", "--yes", *TOFU)
     at_first = sources_in(clouds, cloud)
 
     sell_out(clouds, cloud, 1)
-    folder.manifest(machines={"db": fields_of(cloud, 1)})
+    allow(1)
     back = folder.vmfit(*CARRY, "--max-attempts=1", code=1).json
     assert "db is back where it was" in back["error"] and back["kept_disks"] == []
     assert (back["machines"]["db"]["zone"], sources_in(clouds, cloud)) == (
@@ -86,14 +91,15 @@ def test_in_a_generated_root_it_turns_back_and_then_gets_there(
         at_first,
     )
 
-    folder.manifest(machines={"db": fields_of(cloud, 2)})
+    allow(2)
     assert folder.vmfit(*CARRY).json["machines"]["db"]["zone"] == ZONES[cloud][2]
     check_the_copies(folder, clouds, cloud)
     assert folder.root(f"terraform/{cloud}").changes() == {}
     folder.vmfit("terraform", "--check")
 
+    (tmp_path / "vmfit.lock").unlink()
     folder.vmfit("destroy", "--yes", *TOFU)
-    assert at_first.keys() < sources_in(clouds, cloud).keys()
+    assert sources_in(clouds, cloud) == at_first
     permitted = folder.vmfit("permissions", "--cloud", cloud, "--json").json
     assert uncovered(clouds.rights_used[cloud], permitted) == []
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import SSH_KEY
+from tests.support import EVERY_CASE, SSH_KEY
 from tests.terraform.own_roots import OwnRoot, module
 
 pytestmark = pytest.mark.terraform
@@ -13,7 +13,7 @@ KEYS = {
 }
 
 
-@pytest.mark.parametrize("cloud", KEYS)
+@pytest.mark.parametrize("cloud", KEYS if EVERY_CASE else ["gcp"])
 def test_new_user_data_gets_a_new_vm_and_a_new_key_is_refused(tmp_path, clouds, cloud):
     def db(**fields):
         return module("db", cloud, name="db", data_disks=[50], **fields)

@@ -78,6 +78,7 @@ def test_terraform_fails_over_from_gcp_to_azure_and_leaves_nothing_behind(folder
     assert len(clouds.azure.held) == 2, "only the disk and its resource group are left"
 
 
+@pytest.mark.soak
 def test_up_lifts_the_guard_that_it_left_and_a_written_root_keeps_disks_too(folder, clouds):
     def db(*disks):
         spec = {"regions": "eastus", "ssh_public_key": SSH_KEY, "data_disks": disks}
@@ -130,6 +131,7 @@ def test_up_leaves_the_root_that_a_clone_writes_and_another_project_does_not(fol
     assert vm["name"] not in root_from("other", "machines.yaml")
 
 
+@pytest.mark.soak
 def test_a_cluster_moves_whole_heals_and_takes_a_new_image_in_batches(folder, clouds):
     def fleet(image):
         spec = {"regions": "us-central1", "data_disks": [20], "gcp": {"image": image}}

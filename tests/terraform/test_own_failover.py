@@ -42,6 +42,7 @@ def test_a_stock_out_rewrites_the_file_and_the_one_that_was_committed_fails(tmp_
     assert clouds.gcp.held == {}
 
 
+@pytest.mark.soak
 def test_one_member_fails_over_and_a_fleet_then_grows_and_takes_an_image(tmp_path, clouds):
     def fleet(count, image):
         block = {"image": f"projects/team/global/images/{image}"}

@@ -31,7 +31,7 @@ def files():
         f"{cloud}-{binary}"
         for cloud, first in LOCKED_BY.items()
         for binary in sorted(ENGINES, key=lambda binary: binary != first)
-        if EVERY_CASE or binary == first or cloud == "gcp"
+        if EVERY_CASE or (binary == first and cloud != "aws") or cloud == "gcp"
     ],
 )
 def root(request, files, tmp_path_factory):

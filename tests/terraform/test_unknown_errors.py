@@ -7,6 +7,7 @@ from tests.support import SSH_KEY
 pytestmark = pytest.mark.terraform
 
 
+@pytest.mark.soak
 def test_a_request_that_is_wrong_everywhere_leaves_nothing_though_each_card_is_held(folder, clouds):
     clouds.azure.refusals = dict.fromkeys(["eastus", "westus2"], ("Surprise", "No table has this."))
     spec = {"instance_type": "Standard_D2s_v5", "regions": ["eastus", "westus2"]}

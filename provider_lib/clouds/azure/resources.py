@@ -191,9 +191,9 @@ def _inside(
 def _name_of_disk(role: str, request: LaunchRequest, owner: Owner, disk: Settings) -> str:
     """A copy keeps the name that it was given to get round a kept disk's."""
     inputs = at(owner.stored, role, "inputs")
-    name, source = at(inputs, "diskName"), at(inputs, "creationData", "sourceResourceId")
-    is_a_copy = source and name == request.name_of(role, request.placement.zone, source)
-    return name if is_a_copy else disk["disk_name"]
+    is_a_copy = at(inputs, "creationData", "sourceResourceId")
+    is_there = at(inputs, "zones", 0) in (None, request.placement.zone)
+    return at(inputs, "diskName") if is_a_copy and is_there else disk["disk_name"]
 
 
 def _deallocation_notes(

@@ -153,6 +153,7 @@ def _disk(found: Json) -> CloudDisk:
         is_attached=is_attached,
         is_in_use=is_attached and properties.get("diskState") != "Reserved",
         last_used=latest(properties.get("LastOwnershipUpdateTime")),
+        was_never_attached=not (is_attached or properties.get("LastOwnershipUpdateTime")),
     )
 
 

@@ -147,6 +147,7 @@ def _disk(disk: Json, vms: Sequence[Json]) -> CloudDisk:
         is_attached=bool(vms),
         is_in_use=any(vm.get("status") not in _STOPPED for vm in vms),
         last_used=latest(*times) if is_proved else None,
+        was_never_attached=not (vms or disk.get("lastAttachTimestamp")),
     )
 
 

@@ -131,6 +131,12 @@ class RootDriver(ABC):
             bool(self.stored),
             outputs=self.workspace.outputs,
             lacking_disks=lacking,
+            beside_copies=frozenset(
+                key
+                for key, one in machines
+                if cloud_named(one.cloud).terraform.DISK_CONTAINERS
+                if any(one.disk_sources.values())
+            ),
         )
 
     def _drift_of(self, key: str) -> tuple[str, ...]:
