@@ -100,7 +100,7 @@ def test_in_a_generated_root_it_turns_back_and_then_gets_there(
     (tmp_path / "vmfit.lock").unlink()
     folder.vmfit("destroy", "--yes", *TOFU)
     assert sources_in(clouds, cloud) == at_first
-    permitted = folder.vmfit("permissions", "--cloud", cloud, "--json").json
+    permitted = folder.vmfit("permissions", "--cloud", cloud).json
     assert uncovered(clouds.rights_used[cloud], permitted) == []
 
 
