@@ -119,6 +119,8 @@ def lock(
 
         if deployment or stack or sandbox:
             raise click.UsageError("Your own root has no stacks. Set TF_WORKSPACE instead.")
+        if migrate or project_name is not None:
+            raise click.UsageError("Your own root needs no --migrate or --project. Leave it out.")
         lock_root(project, engine, check=check, upgrade=upgrade, replace=replace, as_json=as_json)
     if replace:
         raise click.UsageError("--replace is for a Terraform root. Here, give it to `vmfit up`.")

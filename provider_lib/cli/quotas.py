@@ -7,6 +7,7 @@ import click
 
 from provider_lib.cli.helping import examples
 from provider_lib.cli.output import json_option, print_json, progress, warn
+from provider_lib.errors import SpecError, quoted, some_of
 
 
 @click.group(epilog=examples("vmfit quotas import aws.json --out quotas.yaml"))
@@ -56,7 +57,10 @@ def import_(
     documents = map(read_document, files)
     project, ours = find_project(), []
     if less_usage:
-        locked = project.lock.read(deployment)
+        locked, known = project.lock.read(deployment), project.lock.own_deployments()
+        if known and deployment not in known:
+            problem = f"the lock has no deployment {quoted(deployment)}."
+            raise SpecError(f"{problem} Give {some_of(sorted(known), 6, 'or')}.", ("--deployment",))
         groups = (one for one in locked.fleets.values() if one.instance_types)
         ours += (one.placement for one in locked.machines.values())
         ours += (one.placement for one in groups for _ in range(one.count))

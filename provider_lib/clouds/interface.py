@@ -131,6 +131,11 @@ class State(Protocol):
     def DISK_TYPE(self) -> str: ...
 
     @property
+    def PARTS_OF_A_VM(self) -> tuple[str, ...]:
+        """The types that the cloud deletes with a VM, and not by themselves from a stopped one."""
+        ...
+
+    @property
     def DISK_KEY(self) -> tuple[str, ...]:
         """The path of a disk's key among its inputs. Empty where the key can change in place."""
         ...

@@ -85,6 +85,8 @@ def signed(amount_usd: float | None, hours: int = 1) -> str:
 
 def cost_sentence(diff: Diff) -> str:
     before, after, rise = usd(diff.total_before_usd), usd(diff.total_after_usd), diff.rise_usd
+    if rise == 0 and diff.total_after_usd is None:
+        return "The cost does not change."
     if rise == 0:
         return f"The cost stays at {after} an hour."
     change = f"{signed(rise)} an hour, {signed(rise, HOURS_PER_MONTH)} a month"

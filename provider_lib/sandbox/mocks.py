@@ -177,7 +177,6 @@ class _StandIns(Mocks):
         if cloud is None or not args.custom or args.resource_id:
             return made_up_id, args.inputs
         urn = f"urn:pulumi:mock::mock::{args.typ}::{args.name}"
-        cloud.trusts_snapshots = True
         with self.store.transaction():
             inputs = cloud.check(urn, args.typ, {}, inputs)
             resource = cloud.create(cloud.draft(urn, args.typ, inputs))

@@ -133,6 +133,9 @@ def test_the_deployments_own_machines_are_not_subtracted_as_usage(imported, tmp_
     quotas = json.loads(result.stdout)["limits"]["quotas"]
     assert sorted(quota["vcpus"] for quota in quotas) == [16 - 4, 16 - (4 - 2)]
 
+    mistyped = ["quotas", "import", "0.json", "--less-usage", "--deployment", "prod"]
+    assert "no deployment 'prod'. Give default." in CliRunner().invoke(main, mistyped).stderr
+
 
 def test_a_quota_file_keeps_its_other_regions(imported, tmp_path):
     for region, value in (("us-east-1", 8), ("eu-west-1", 16), ("us-east-1", 32)):

@@ -174,8 +174,11 @@ def test_an_earlier_releases_stack_is_guarded_and_gains_its_id_with_only_the_lis
     assert REFUSAL in words(other.preview(code=255))
     project.up()
 
-    [call] = project.sandbox.calls()[len(calls) :]
-    assert (call.operation, call.name) == ("update", "On_aws-group-group-us-east-1")
+    new_calls = project.sandbox.calls()[len(calls) :]
+    assert {call.operation for call in new_calls} == {"update"}
+    assert [one.name for one in new_calls if "-disk-" not in one.name] == [
+        "On_aws-group-group-us-east-1"
+    ]
     assert '"projectId"' in json.dumps(project.export())
 
 

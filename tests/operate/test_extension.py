@@ -28,3 +28,17 @@ def test_its_machine_is_renamed_and_then_destroyed_while_stopped(project):
     project.vmfit("stop", "new", "--yes", "--stack", "dev")
     project.vmfit("destroy", "--yes", "--stack", "dev")
     assert project.sandbox.resources() == []
+
+
+@pytest.mark.soak
+def test_its_machine_is_renamed_and_replaced_in_one_run(project):
+    project.program(PROGRAM.replace("NAME", "old"))
+    project.up()
+    (old,) = project.sandbox.vms()
+
+    project.program(PROGRAM.replace("NAME", "new").replace("opts=opts", "opts=opts, spot=True"))
+    project.vmfit("up", "--yes", "--replace", "new", "--stack", "dev")
+
+    (new,) = project.sandbox.vms()
+    assert new.serial != old.serial and len(project.sandbox.resources(type="*Extension")) == 1
+    assert project.preview().changes == {}

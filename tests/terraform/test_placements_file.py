@@ -79,7 +79,7 @@ def test_check_writes_nothing_and_a_new_reference_is_stale_only_by_its_coming(ro
     assert root.lock("--check", "--json").json["up_to_date"]
 
     root.write(db(gcp={"identity": "db@team.iam.gserviceaccount.com"}))
-    assert "db: a subnet, key or other option has come or gone" in root.refusal()
+    assert "db: a subnet, key, disk's id or other option has come or gone" in root.refusal()
     result = root.lock("--check", "--json", code=1).json
     assert [(one["name"], one["change"]) for one in result["changes"]] == [("db", "changed")]
     assert root.file.read_bytes() == before

@@ -156,7 +156,8 @@ class PulumiDriver:
     def apply(self, work: Work, previewed: Proposal | None, *, at_stake: bool) -> Proposal:
         if mended := without_the_deleted(self._export):
             return self._rewriting(mended)
-        if previewed and _takes_a_vm(previewed) and (tied := with_parts_tied(self._export)):
+        losing_vms = _losing_vms(previewed) if previewed else ()
+        if losing_vms and (tied := with_parts_tied(self._export, losing_vms)):
             return self._rewriting(tied)
         if self._has_only_leftovers(work):
             return self.remove()
@@ -327,8 +328,10 @@ def pulumi_rollout(deployment: Deployment, settings: RunSettings) -> Rollout:
     return rollout
 
 
-def _takes_a_vm(proposal: Proposal) -> bool:
-    return any(step.takes_away and step.resource.role == "vm" for step in proposal.preview.steps)
+def _losing_vms(proposal: Proposal) -> set[str | None]:
+    """The keys of those that keep their names."""
+    losses = (one for one in proposal.preview.steps if one.takes_away and one.resource.role == "vm")
+    return {one.resource.key for one in losses if one.resource.key in one.keys}
 
 
 def _written(exports: Mapping[str, Export], folder: Path) -> dict[str, Path]:

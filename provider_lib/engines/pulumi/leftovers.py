@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.state import LIFETIME_TYPE
 from provider_lib.engines.pulumi.workspace import Export
 from provider_lib.state.pulumi_export import ExportedMachine, cloud_resource, section
@@ -31,13 +32,18 @@ def unshielded(export: Export, urns: Collection[str]) -> Export | None:
     return with_resources(export, [r | cleared if r["urn"] in urns else r for r in resources])
 
 
-def with_parts_tied(export: Export) -> Export | None:
-    """Azure deletes a stopped VM's extension only with the VM, which no program records."""
+def with_parts_tied(export: Export, keys: Collection[str | None] | None = None) -> Export | None:
+    """The state in which these machines' VMs, or all, take their parts along. None if they do.
+
+    No program records that, since a rename would then corrupt the state (pulumi/pulumi #17614).
+    """
+    parts = {kind for cloud in CLOUDS for kind in cloud_named(cloud).state.PARTS_OF_A_VM}
     resources = section(export, "resources")
     vms = {one.get("parent"): one["urn"] for one in resources if cloud_resource(one).role == "vm"}
 
     def tied(one: Resource) -> Resource:
-        is_ours = one["type"].endswith(":VirtualMachineExtension") and cloud_resource(one).key
+        key = one["type"] in parts and cloud_resource(one).key
+        is_ours = key and (keys is None or key in keys)
         vm = vms.get(one.get("parent")) if is_ours and not one.get("deletedWith") else None
         return {**one, "deletedWith": vm} if vm in one.get("dependencies", ()) else one
 

@@ -89,8 +89,6 @@ class StandIn(ABC):
     def __init__(self, store: Store, config: Properties) -> None:
         self.store = store
         self.config = config
-        self.trusts_snapshots = False
-        """One that it has never held is taken for blank, as on mocks, which cannot be seeded."""
 
     @abstractmethod
     def locate(self, resource: Resource) -> None:
@@ -281,8 +279,9 @@ class StandIn(ABC):
         shape = self.disks
         if not (given := dig(disk.inputs, shape.snapshot)):
             return
-        snapshot = self.store.find(self.handle_of(given, "global/snapshots"))
-        if not snapshot and self.trusts_snapshots:
+        snapshot = self.store.find(handle := self.handle_of(given, "global/snapshots"))
+        # One that it has never held, as in a rehearsal of a real restore, is taken for blank.
+        if not (snapshot or self.store.find(handle, gone=True)):
             return
         if not snapshot or snapshot.type != shape.snapshot_type:
             raise self.error("no snapshot", disk, "create", given)
