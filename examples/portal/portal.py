@@ -27,7 +27,7 @@ def give_a_box(request: str) -> str:
             stack,
             lock_folder=LOCKS / user,
             max_price_increase="30%",
-            on_progress=lambda line: print(f"{user}: {line}", file=sys.stderr),
+            on_progress=lambda line: sys.stderr.write(f"{user}: {line}\n"),
         )
     except provider_lib.VmfitError as error:
         return f"{user} has no box. {error}"

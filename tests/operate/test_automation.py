@@ -31,7 +31,8 @@ def test_the_portal_serves_two_at_once_and_fails_over(project):
     assert "g4dn.xlarge" in alice and "g6.xlarge" in bob
     vms = {vm.inputs["tags"]["owner"]: vm for vm in project.sandbox.vms()}
     assert vms.keys() == {"alice", "bob"} and "use1-az1" not in {vm.zone for vm in vms.values()}
-    assert all(line.startswith(("alice: ", "bob: ")) for line in result.stderr.splitlines())
+    lines = result.stderr.splitlines()
+    assert lines and [one for one in lines if not one.startswith(("alice: ", "bob: "))] == []
 
 
 def test_an_inline_program_has_the_gate_and_leaves_the_process_alone(project, capfd, monkeypatch):
