@@ -21,13 +21,16 @@ def give_a_box(request: str) -> str:
     def program() -> None:
         Machine("box", accelerators=gpu, clouds="aws", autostop="1h", labels={"owner": user})
 
+    def show(line: str) -> None:
+        sys.stderr.write(f"{user}: {line}\n")  # In one piece, since threads share the stream.
+
     stack = automation.create_or_select_stack(user, project_name="portal", program=program)
     try:
         result = provider_lib.up(
             stack,
             lock_folder=LOCKS / user,
             max_price_increase="30%",
-            on_progress=lambda line: sys.stderr.write(f"{user}: {line}\n"),
+            on_progress=show,
         )
     except provider_lib.VmfitError as error:
         return f"{user} has no box. {error}"
