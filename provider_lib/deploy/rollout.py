@@ -26,6 +26,7 @@ from provider_lib.deploy.steps import Step, amend
 from provider_lib.deploy.vanished import Vanished, gone, vanished
 from provider_lib.errors import VmfitError
 from provider_lib.placement import Placement
+from provider_lib.planner.launch_checks import check_launches
 from provider_lib.planner.plan import Plan, plan_manifest, present_key
 from provider_lib.planner.planned_change import planned_changes
 from provider_lib.planner.run_options import RunOptions
@@ -193,6 +194,7 @@ class Rollout:
         failed: list[StackDriver] = []
         if route is None:
             return self._apply_to(self.chosen[0], None, options, outcome, agree)
+        self._check_new_launches(route)
         while route.can_run and (stack := next(self._waiting(route, failed), None)):
             signature, errors_before = route.signature(stack), len(outcome.errors)
             outcome = self._apply_to(stack, route, options, outcome, agree)
@@ -302,6 +304,13 @@ class Rollout:
         assert self.manifest
         planner = self.project.planner(self.deployment, self._stacks.state, run_options=options)
         return plan_manifest(self.manifest, planner)
+
+    def _check_new_launches(self, route: Route) -> None:
+        """A stack with nothing to lose has no preview, and others may have run before it fails."""
+        assert self.manifest
+        if route.can_run and not self._touched:
+            running = {unit_of(one.key) for one in route.plan.launches() if one.running}
+            check_launches(self.manifest, route.plan, self._followed - running)
 
     def _waiting(self, route: Route, failed: Collection[StackDriver]) -> Iterator[StackDriver]:
         for stack in route.stacks():

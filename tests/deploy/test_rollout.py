@@ -2,6 +2,7 @@
 
 import pytest
 
+from provider_lib.errors import SpecError
 from tests.deploy.fake_engine import FakeEngine
 
 AWS = "{instance_type: m6i.large, zones: use1-az1}"
@@ -32,6 +33,15 @@ def test_a_stack_with_nothing_in_it_and_nothing_planned_is_not_run():
     engine = deployed(a=AWS, b=GCP)
     assert engine.ran == ["aws", "gcp"]
     assert locked(engine) == {"a": "aws", "b": "gcp"}
+
+
+@pytest.mark.parametrize("earlier", [{}, {"a": AWS}])
+def test_options_that_a_later_stack_would_refuse_stop_the_run_before_the_first(earlier):
+    engine = deployed(**earlier)
+    engine.change(manifest(a=AWS, b=AWS, c="{clouds: azure, autostop: 1h}"))
+    with pytest.raises(SpecError, match=r"machines\.c\.autostop: .* Give azure\.identity"):
+        engine.up()
+    assert (engine.ran, engine.vms.keys()) == ([], earlier.keys())
 
 
 def test_a_stack_that_has_done_its_work_is_not_run_again_for_anothers_failure():

@@ -118,6 +118,18 @@ def test_user_data_that_fits_only_beside_the_old_script_keeps_it(project, stacks
     assert renewed_in(planned(project.folder, stacks)) == ["azure-store", "gcp-store"]
 
 
+@pytest.mark.parametrize("entry", ["store", "cluster"])
+def test_a_dry_run_holds_user_data_against_the_script_that_it_runs_beside(project, entry):
+    """EC2 takes 16,384 bytes. This leaves room for 0.1.0's script, and not for the newest."""
+    restore_project(project, "0.1.0", "pulumi-manifest")
+    edit(project.folder, entry, {"user_data": "#" * 9_500})
+    project.vmfit("plan")
+    project.vmfit("lock", "--check")
+
+    (project.folder / "vmfit.lock").unlink()
+    assert f"aws-{entry}.user_data" in project.vmfit("plan", code=2).stderr
+
+
 @pytest.fixture
 def roots(tmp_path, monkeypatch):
     restore(FOLDER / "0.1.0/terraform-manifest", tmp_path)
