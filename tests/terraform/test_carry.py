@@ -1,6 +1,7 @@
 """A carry through the real providers and the real SDKs, on the loopback clouds."""
 
 import json
+import re
 import signal
 import sys
 
@@ -129,4 +130,4 @@ def test_in_ones_own_root_it_goes_on_after_a_kill(tmp_path, clouds, environment,
     assert root.vmfit(*CARRY).json["machines"]["db"]["zone"] == ZONES[cloud][2]
     check_the_copies(root, clouds, cloud)
     assert root.changes() == {}
-    assert "snapshot" not in json.dumps(root.entries()).replace('snapshot": null', "")
+    assert not re.search(r'snapshot\w*": "|/snapshots/|snap-', json.dumps(root.entries()))

@@ -28,9 +28,11 @@ class OwnRoot(RootDriver):
         self._failed: set[str] = set()
 
     def plan_to_refresh(self) -> Log:
-        """A stale file must not keep a refresh from the machines. A preview tells of a refusal."""
+        """No stale file or guard may keep a refresh from the machines. A preview tells of those."""
         log, _, placing = self._settle(RunOptions(only_looks=True))
-        return Log(log.interrupted) if placing and placing.plan.refusals else log
+        if placing and placing.plan.refusals:
+            return Log(log.interrupted)
+        return self._past_guards(log, self.keys.values())
 
     def deployment_scopes(self) -> list[str]:
         held = (machine.planned["scope"] for machine in self.machines)
@@ -116,9 +118,9 @@ class OwnRoot(RootDriver):
             self.variables = {name: it["value"] for name, it in variables.items() if "value" in it}
         return settled
 
-    def _past_guards(self, log: Log, carried: Collection[str]) -> Log:
-        """A carry is previewed before it releases the disks, and their guards with them."""
-        disks = (disk for one in self.machines if one.key in carried for disk in one.disks)
+    def _past_guards(self, log: Log, keys: Collection[str]) -> Log:
+        """For a plan that is not applied, as a carry's before it releases the disks and guards."""
+        disks = (disk for one in self.machines if one.key in keys for disk in one.disks)
         guards = self._guards_of(disks)
         errors = [one for one in log.errors if guards.isdisjoint(one[1].split())]
         return replace(log, errors=errors)
