@@ -136,6 +136,7 @@ class Children:
             # An import fails on any difference, and we know little of how this was made.
             ignore = [name for name in arguments_of(kind) if name not in follows_if_adopted]
             replace_on = ()
+        ending = f"-{role}-{request.placement.region}"
         opts = pulumi.ResourceOptions(
             parent=owner.parent,
             provider=self.provider,
@@ -145,12 +146,13 @@ class Children:
             replace_on_changes=[*replace_on, *(theirs.replace_on_changes or ())],
             retain_on_delete=retain or theirs.retain_on_delete,
             import_=adopted,
+            aliases=_left_behind(owner.stored.get(role), ending),
             **options,
         )
         for first in (after, self._clearance):
             if first is not None:
                 opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(depends_on=first))
-        child = kind(f"{owner.name}-{role}-{request.placement.region}", opts=opts, **arguments)
+        child = kind(owner.name + ending, opts=opts, **arguments)
         owner.made.append(child)
         owner.children[role] = child
         return child
@@ -272,6 +274,18 @@ def given_provider(
     request: LaunchRequest, owner: Owner, package: str
 ) -> pulumi.ProviderResource | None:
     return request.region.provider or owner.parent.get_provider(f"{package}::")
+
+
+def _left_behind(stored: Resource | None, ending: str) -> list[str] | None:
+    """Its URN, if a run has renamed its parent and failed before it got to the child.
+
+    The engine lets a child inherit an alias only in the run that renames the parent.
+    """
+    if stored is None:
+        return None
+    stack, project, types, name = stored["parent"].split("::", 3)
+    in_step = "::".join([stack, project, f"{types}${stored['type']}", name + ending])
+    return None if stored["urn"] == in_step else [stored["urn"]]
 
 
 def _without_unset(value: Any) -> Any:

@@ -9,6 +9,7 @@ import pulumi
 
 from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.clouds.request import LaunchRequest
+from provider_lib.clouds.state import Resource
 from provider_lib.components.component_path import ComponentPath
 from provider_lib.components.option_digests import digests_of
 from provider_lib.components.run import Report
@@ -17,6 +18,7 @@ from provider_lib.components.speed import known
 from provider_lib.placement import Placement
 from provider_lib.planner.decisions import Decision
 from provider_lib.state.pulumi_export import PROJECT_ID
+from provider_lib.store.keys import name_of
 from provider_lib.store.lock import LockedFleet, LockedMachine
 
 
@@ -50,6 +52,11 @@ class Component(pulumi.ComponentResource):
         self._path, self._session = component_path, session
         self._placed = session.placement_here(decision)
         self._naming = Naming.of(session, component_path, decision)
+        self._former_names = self._naming.stem, *map(name_of, component_path.former_keys(opts))
+        stored_urn = session.known_states.component_urn(decision)
+        # The engine hands a parent's aliases down only in the run that renames it, which may fail.
+        if stored_urn and stored_urn != component_path.urn and not opts.aliases:
+            opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(aliases=[stored_urn]))
         session.claim.vouch(decision.key, decision.change, decision.former_key)
         if session.makes_changes or session.claim.doubted:
             opts = pulumi.ResourceOptions.merge(opts, session.all_clear)
@@ -65,6 +72,9 @@ class Component(pulumi.ComponentResource):
     def placed(self) -> Placement:
         """The placement as a plain value, for code that decides which other resources to make."""
         return self._placed
+
+    def _stored_children(self, decision: Decision, region: str) -> dict[str, Resource]:
+        return self._session.known_states.children(decision, region, self._former_names)
 
     def _urns_of(self, children: Iterable[pulumi.Resource]) -> tuple[str, ...]:
         return tuple(map(self._path.urn_of, children))

@@ -132,7 +132,7 @@ class Fleet(Component):
             running = session.planner.session.fleets.of(fleet.key).group
             assert running is not None
             members = Members(running.instance_types, running.count, running.zones, running.bounds)
-        self._owner.stored = session.stored_children(fleet.template, self.placed.region)
+        self._owner.stored = self._stored_children(fleet.template, self.placed.region)
         if self.placed.data_disks:
             self._owner.on_replacement = partial(session.check_replacement, fleet.template)
         resources = resources_for(fleet.name, self.placed)
@@ -151,7 +151,7 @@ class Fleet(Component):
             if (region := (placed.cloud, placed.region)) not in memberships:
                 # A rollout holds members, never what they share.
                 self._owner.hold = session.is_leaving(member)
-                self._owner.stored = session.stored_children(fleet.template, placed.region)
+                self._owner.stored = self._stored_children(fleet.template, placed.region)
                 shared = resources_for(fleet.name, placed).shared(request, self._owner)
                 urns = self._urns_of(self._owner.made)
                 children = tuple(self.children.values())

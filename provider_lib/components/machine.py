@@ -132,7 +132,7 @@ class Machine(Component):
             has_only_disks=decision.change.kind == "new" and decision.change != NEW,
             is_replaced=decision.change.replaces_vm,
             is_recreated=decision.is_recreated,
-            stored=session.stored_children(decision, placed.region),
+            stored=self._stored_children(decision, placed.region),
             on_replacement=partial(session.check_replacement, decision),
         )
         made = resources.machine(request, owner, member and member.shared)

@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 import pulumi
 
 from provider_lib.clouds import CLOUDS
-from provider_lib.clouds.state import Resource
 from provider_lib.compat import at_exit, current_run, is_mocked, is_program_running, show_error
 from provider_lib.components import messages
 from provider_lib.components.accounts import Accounts
@@ -177,8 +176,10 @@ class Session:
             if self.guard:
                 self.guard.check_argument(decision, cloud_id, name, value)
 
-    def stored_children(self, decision: Decision, region: str) -> dict[str, Resource]:
-        return (self.guard.states if self.guard else self.states).children(decision, region)
+    @property
+    def known_states(self) -> States:
+        """The guard may read a state that the planner does not."""
+        return self.guard.states if self.guard else self.states
 
     @cached_property
     def disk_records(self) -> DiskRecords | None:

@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cached_property
@@ -86,6 +86,9 @@ class States:
         """None where the states are not read."""
         return read_state(self._exports) if self._read else None
 
+    def component_urn(self, decision: Decision) -> str | None:
+        return self._component(decision).get("urn")
+
     def component_inputs(self, decision: Decision) -> Mapping[str, Any]:
         return self._component(decision).get("inputs") or {}
 
@@ -114,13 +117,19 @@ class States:
         urns = (self._vm_urns.get((key, region)) for key in decision.keys)
         return next((self._inputs[urn] for urn in urns if urn), None)
 
-    def children(self, decision: Decision, region: str) -> dict[str, Resource]:
-        """By role, what the state holds of a component in a region."""
+    def children(
+        self, decision: Decision, region: str, former_names: Sequence[str]
+    ) -> dict[str, Resource]:
+        """By role, what the state holds of a component in a region.
+
+        A rename that failed half way has left some of them under one of the `former_names`.
+        """
         return {
-            name.removeprefix(f"{name_of(key)}-").removesuffix(f"-{region}"): child
+            name.removeprefix(f"{prefix}-").removesuffix(f"-{region}"): child
             for key in reversed(decision.keys)
+            for prefix in (*former_names, name_of(key))
             for name, child in self._children.get(key, {}).items()
-            if name.endswith(f"-{region}")
+            if name.startswith(f"{prefix}-") and name.endswith(f"-{region}")
         }
 
     def resource(self, cloud_id: str) -> Resource | None:

@@ -1,12 +1,14 @@
 """Renames on the real engine: a manifest's `renamed_from`, and a program's aliases."""
 
 import json
+import re
 
 import pytest
 
 from provider_lib.clouds.state import LIFETIME_TYPE
+from provider_lib.sandbox import Fault
 from tests.life import Life
-from tests.support import SSH_KEY
+from tests.support import EVERY_CASE, SSH_KEY
 
 pytestmark = [pytest.mark.pulumi, pytest.mark.long]
 
@@ -92,6 +94,62 @@ def test_the_field_may_stay_as_a_fleet_grows(left_in):
 def test_the_field_may_go_and_the_old_names_be_used_again(reused):
     assert {(call.operation, call.error) for call in reused.new_calls} == {("create", None)}
     assert {call.name.partition("-")[0] for call in reused.new_calls} == {"db", "pool"}
+
+
+DISKED = {
+    "aws": {"zones": "use1-az1", "data_disks": [{"size": 20, "mount": "/data"}, 30]},
+    "gcp": {"zones": "us-central1-a", "data_disks": [20, 30]},
+    "azure": {"regions": "eastus", "data_disks": [20, 30]},
+}
+CLOUDS = list(DISKED) if EVERY_CASE else ["aws"]
+
+
+def disks_of(project):
+    held = project.sandbox.resources()
+    return {one.serial for one in held if one.type.endswith((":Volume", ":Disk"))}
+
+
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_a_rename_that_fails_half_way_is_finished_by_the_next_run(project, cloud):
+    def write(name, fleet, *formers):
+        was, were = ({"renamed_from": one} for one in formers) if formers else ({}, {})
+        machines, fleets = {name: DISKED[cloud] | was}, {fleet: DISKED[cloud] | {"count": 1} | were}
+        sections = {"defaults": DEFAULTS, "machines": machines, "fleets": fleets}
+        project.write("machines.yaml", json.dumps(sections))
+
+    project.copy("Pulumi.yaml", "stacks")
+    write("db-2", "pool")
+    project.vmfit("up", "--yes")
+    before = {one.serial for one in project.sandbox.resources()}
+
+    write("db", "herd", "db-2", "pool")
+    project.sandbox.inject(Fault("policy", operation="update", type="*", name="*-disk-*"))
+    project.up("--parallel=1", stack=cloud, code=255)
+    held = project.export(cloud)["deployment"]["resources"]
+    assert any(re.search("::(db-2|pool)-", one["urn"]) for one in held if one["custom"])
+
+    project.sandbox.clear_faults()
+    project.up(stack=cloud)
+    assert {one.serial for one in project.sandbox.resources()} == before
+    assert project.preview(stack=cloud).changes == {}
+
+
+@pytest.mark.parametrize("cloud", CLOUDS)
+def test_a_machine_is_renamed_and_replaced_at_once_and_keeps_its_disks(project, cloud):
+    project.copy("Pulumi.yaml", "stacks")
+    up(project, machines={"db": DISKED[cloud]})
+    (old,), disks = project.sandbox.vms(), disks_of(project)
+
+    project.sandbox.inject(Fault("stockout", name="pg-vm-*", times=1))
+    edited = DISKED[cloud] | {"renamed_from": "db", "user_data": "#!/bin/sh\n"}
+    said = up(project, "--replace", "pg", machines={"pg": edited}).stderr
+
+    (new,) = project.sandbox.vms()
+    assert new.serial != old.serial and disks_of(project) == disks != set()
+    assert said.count("db-vm-") == said.count("Going to replace db-vm-") + said.count(
+        "deleted db-vm"
+    )
+    assert project.preview(stack=cloud).changes == {}
 
 
 BOX = """

@@ -148,7 +148,7 @@ class PulumiDriver:
         log, outcome = self._run_program("preview", work.options, flags)
         self._check_unshared(outcome.steps)
         if has_plan and not log.failed:
-            saved_plan.keep_only_steps(self._plan_file)
+            saved_plan.keep_only_steps(self._plan_file, log)
         up = partial(self._up, work.options, self._plan_file if has_plan else None)
         is_idle = not self._drift and logs.changes_nothing(log, self._resources)
         return Proposal(outcome, up, checks_baseline=self.cloud is not None, is_idle=is_idle)

@@ -88,6 +88,17 @@ class Log:
     waited: bool = False
     """Another run held the stack, and may have changed it."""
 
+    @property
+    def renamed_replacements(self) -> dict[str, str]:
+        """The new URN by the old, under which a replacement that is also renamed is deleted."""
+        olds = [(one, (one.type, one.old.id)) for one in self.steps if one.old and one.old.id]
+        new_urns = {held: one.urn for one, held in olds if one.op == "replace"}
+        return {
+            one.urn: new_urns[held]
+            for one, held in olds
+            if one.op == "delete-replaced" and new_urns.get(held, one.urn) != one.urn
+        }
+
 
 @contextmanager
 def following(path: Path, progress: Callable[[str], None] | None) -> Iterator[Log]:

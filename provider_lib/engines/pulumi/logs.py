@@ -50,8 +50,9 @@ def _steps(log: Log, reports: Sequence[Report], before: StackState) -> Iterator[
     for report in reports:
         for urn in () if report.has_members else report.urns:
             keys[urn].append(report.planned.key)
-    first_ops = {event.urn: event.op for event in reversed(log.steps)}
-    replaced = {event.urn for event in log.steps if event.op == "replace"}
+    new_urns = log.renamed_replacements
+    first_ops = {new_urns.get(event.urn, event.urn): event.op for event in reversed(log.steps)}
+    replaced = {*new_urns, *(event.urn for event in log.steps if event.op == "replace")}
     imported = {event.urn: event.new for event in log.results if event.op == "import"}
     for event in log.steps:
         # The old half of a replacement that an earlier run left is deleted with no other step.
