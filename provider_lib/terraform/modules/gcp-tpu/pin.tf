@@ -33,7 +33,7 @@ resource "terraform_data" "pin" {
     question        = local.is_generated ? null : replace(replace(local.question, "'", "\\u0027"), "\"", "'")
     given           = [local.given, null][local.is_generated ? 1 : 0]
     provider_region = local.is_stale ? local.provider_region : null
-    records         = local.records
+    records         = sensitive(local.records) # No secret. A plan shows them once, in record.tf.
     image           = local.given_image
     referred        = local.referred
 
