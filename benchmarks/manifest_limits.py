@@ -37,7 +37,7 @@ with tempfile.TemporaryDirectory() as folder:
         with Path(folder, "machines.yaml").open("w") as file:
             file.writelines(pieces)
         command: list[str | Path] = ["sh", "-c", REFUSE, sys.executable]
-        usages.append(sorted(measured(command, as_installed(), folder) for _ in range(3))[1])
+        usages.append(sorted(measured(command, as_installed(), folder) for _ in range(7))[3])
         assert "limit" in usages[-1].stdout, (name, usages[-1].stdout)
 report(
     figure("Refusing, slowest", max(one.seconds for one in usages), "s", at_most=1),

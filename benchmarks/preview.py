@@ -13,7 +13,7 @@ from _stack import Stack
 from _support import Figure, in_turns, report, times
 
 COUNT = 50
-ROUNDS = 5
+ROUNDS = 9
 
 WITH_VMFIT = f"""
 import pulumi

@@ -20,7 +20,7 @@ from _support import Figure, in_turns, report, times
 
 from provider_lib.sandbox import Fault
 
-ROUNDS, STOCK_OUTS = 3, 3
+ROUNDS, STOCK_OUTS = 9, 3
 PROGRAM = {
     "Pulumi.yaml": "name: bench\nruntime: python\n",
     "__main__.py": "from provider_lib.components.program import deploy_manifest\ndeploy_manifest()",
