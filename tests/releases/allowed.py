@@ -27,6 +27,7 @@ UPDATES_IN_PLACE: dict[str, dict[tuple[str, str], str]] = {
             "Azure refuses it on a flexible scale set, so it is no longer sent."
         ),
     },
+    "0.2.0": {},
 }
 
 
@@ -38,7 +39,7 @@ class Change(NamedTuple):
 
     def is_allowed(self, release):
         if (self.action, self.type) == ("create", "vmfit:index:Lifetime"):
-            return True
+            return release == "0.1.0"
         listed = [(self.type, name) in UPDATES_IN_PLACE[release] for name in self.properties]
         return self.action == "update" and bool(listed) and all(listed)
 

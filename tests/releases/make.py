@@ -13,7 +13,6 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from tests.catalog.feed_server import serving
@@ -65,7 +64,13 @@ def _content(path):
     return json.dumps(state, indent=1).encode()
 
 
+def take_the_rehearsed_records(project):
+    """A sandbox has a lock and blocks of its own, which a real run would leave in the project."""
+    shutil.copytree(project.lock.path.parent, project.folder, dirs_exist_ok=True)
+
+
 def keep_pulumi(project, kept, *patterns):
+    take_the_rehearsed_records(project)
     keep(project.folder, kept, "vmfit.lock", *patterns)
     held = ("clouds.db", "state/.pulumi/meta.yaml", "state/.pulumi/stacks/*/*.json")
     keep(project.sandbox.folder, kept.with_name(f"{kept.name}-sandbox"), *held)
@@ -81,29 +86,33 @@ def pulumi_program(project, kept):
     keep_pulumi(project, kept, "Pulumi.dev.yaml")
 
 
-def terraform_manifest(cloud, project, kept):
+def terraform_manifest(project, kept):
+    project.vmfit("lock")
     project.vmfit("terraform", "--out", "terraform")
-    root = f"terraform/{cloud}"
-    _apply(project, root)
-    written = (f"{root}/vmfit.tf.json", f"{root}/modules/*/*", f"{root}/terraform.tfstate")
-    keep(project.folder, kept, "vmfit.lock", *written)
+    with _clouds(project) as clouds:
+        for cloud in CLOUDS:
+            Terraform(project.folder / "terraform" / cloud, clouds.environment).init().apply()
+    in_a_root = ("vmfit.tf.json", "modules/*/*", "terraform.tfstate")
+    keep(project.folder, kept, "vmfit.lock", *(f"terraform/*/{name}" for name in in_a_root))
 
 
 def own_hcl(project, kept):
     modules = project.vmfit("terraform", "--modules").stdout.strip()
     shutil.copytree(modules, project.folder / "vmfit")
-    _apply(project, ".")
-    keep(project.folder, kept, "terraform.tfstate")
+    with _clouds(project) as clouds:
+        project.vmfit("lock", "--engine", "tofu", env=clouds.environment)
+        Terraform(project.folder, clouds.environment).init().apply()
+    keep(project.folder, kept, "vmfit.placements.json", "terraform.tfstate")
 
 
-def _apply(project, root):
-    with loopback_clouds(project.folder.with_name("clouds")) as clouds:
-        Terraform(project.folder / root, clouds.environment).init().apply()
+def _clouds(project):
+    return loopback_clouds(project.folder.with_name("clouds"))
 
 
 def blocks(project, kept):
     faults = ("--fail", "aws/us-east-1=quota", "--fail", "aws/us-east-2/use2-az1=stockout")
     project.vmfit("up", "--yes", *faults)
+    take_the_rehearsed_records(project)
     project.vmfit("block", "aws/us-east-2/use2-az2", "--for", "7d")
     project.vmfit("block", "aws/us-east-2", "--instance-type", "m6i.large", "--spot")
     project.vmfit("block", "azure", "--deployment", "prod")
@@ -126,7 +135,7 @@ def catalog(project, kept):
 PARTS = {
     "pulumi-manifest": pulumi_manifest,
     "pulumi-program": pulumi_program,
-    **{f"terraform-manifest/{cloud}": partial(terraform_manifest, cloud) for cloud in CLOUDS},
+    "terraform-manifest": terraform_manifest,
     **{f"hcl-{cloud}": own_hcl for cloud in CLOUDS},
     "blocks": blocks,
     "catalog": catalog,
@@ -136,7 +145,7 @@ PARTS = {
 def main(version, *parts):
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for part in parts or PARTS:
-        kept = FOLDER / version / part.partition("/")[0]
+        kept = FOLDER / version / part
         with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX) as scratch:
             PARTS[part](begin(kept, Path(scratch)), kept)
         print(f"Stored {part}.")

@@ -1,0 +1,3 @@
+from provider_lib.components.program import deploy_manifest
+
+deploy_manifest()
