@@ -53,7 +53,7 @@ class Component(pulumi.ComponentResource):
         self._placed = session.placement_here(decision)
         self._naming = Naming.of(session, component_path, decision)
         self._former_names = self._naming.stem, *map(name_of, component_path.former_keys(opts))
-        stored_urn = session.known_states.component_urn(decision)
+        stored_urn = session.known_states.component_urn(decision, component_path.type)
         # The engine hands a parent's aliases down only in the run that renames it, which may fail.
         if stored_urn and stored_urn != component_path.urn and not opts.aliases:
             opts = pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(aliases=[stored_urn]))

@@ -86,8 +86,10 @@ class States:
         """None where the states are not read."""
         return read_state(self._exports) if self._read else None
 
-    def component_urn(self, decision: Decision) -> str | None:
-        return self._component(decision).get("urn")
+    def component_urn(self, decision: Decision, type_: str) -> str | None:
+        """A machine and a fleet of one name have one key, and are still two components."""
+        stored = self._component(decision)
+        return stored["urn"] if stored.get("type") == type_ else None
 
     def component_inputs(self, decision: Decision) -> Mapping[str, Any]:
         return self._component(decision).get("inputs") or {}

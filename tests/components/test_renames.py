@@ -166,6 +166,32 @@ BOX = """
 """
 
 
+def test_a_machine_follows_a_parent_that_an_earlier_run_has_renamed(project):
+    project.program(f'{BOX}    Box("db")\n')
+    project.up()
+    before = {one.serial for one in project.sandbox.resources()}
+
+    renamed = f'{BOX}    Box("pg", aliases=[pulumi.Alias(name="db")])\n'
+    once_renamed = "pulumi.runtime.sync_await._sync_await(self.urn.future())"
+    project.program(renamed.replace("disks = [", f"{once_renamed}; 1 / 0; disks = ["))
+    project.up(code=255)
+    held = [one["urn"].rpartition("::")[2] for one in project.export()["deployment"]["resources"]]
+    assert {"pg", "db"} <= set(held)
+
+    project.program(renamed)
+    project.up()
+    assert {one.serial for one in project.sandbox.resources()} == before
+
+
+def test_a_fleet_does_not_pass_for_the_machine_that_had_its_name(project):
+    head = "from provider_lib import Fleet, Machine\n"
+    project.program(f'{head}Machine("web", clouds="aws")')
+    project.up()
+    project.program(f'{head}Fleet("web", clouds="aws", count=1)')
+    steps = {(one["op"], one["type"]) for one in project.preview().steps}
+    assert {("delete", "vmfit:index:Machine"), ("create", "vmfit:index:Fleet")} <= steps
+
+
 def test_lock_and_diff_tell_a_rename_with_an_alias_from_one_without(project):
     def locked(call, name):
         project.program(f"{BOX}    {call}\n")
