@@ -29,14 +29,21 @@ class Program:
     """Each has a token, its arguments and its answer."""
 
 
+def as_stored(resource, parent_name):
+    """The mocks' URNs have no parents."""
+    start = "urn:pulumi:mock::mock::component"
+    urn = f"{start}${resource.type}::{resource.name}"
+    return vars(resource) | {"urn": urn, "parent": f"{start}::{parent_name}"}
+
+
 def run_program(manifest, config, held=()):
     """`held` has an earlier run's resources, from which some inputs and options are taken."""
     options, lookups, invoke = {}, [], StandIn.invoke
 
-    def children(_, decision, region):
+    def children(_, decision, region, former_names=()):
         pattern = re.compile(rf"{re.escape(decision.name)}-([a-z]+(?:-\d+)?)-{region}")
         named = ((pattern.fullmatch(resource.name), resource) for resource in held)
-        return {role[1]: vars(resource) for role, resource in named if role}
+        return {role[1]: as_stored(one, decision.name) for role, one in named if role}
 
     def vm_inputs(*arguments):
         return children(*arguments).get("vm", {}).get("inputs")
