@@ -27,7 +27,9 @@ HOSTILE = (
 )
 
 
-@pytest.mark.parametrize(("version", "digest"), [("1", "4237bc5be8629fd1")])
+@pytest.mark.parametrize(
+    ("version", "digest"), [("1", "4237bc5be8629fd1"), ("2", "2b9f1f14ec76a8cf")]
+)
 def test_what_a_release_sent_never_changes(version, digest):
     """A change would restart or replace running VMs. At a release, add its version here."""
     installers = (boot.installer(cloud, version=version) for cloud in CLOUDS)
