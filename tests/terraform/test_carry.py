@@ -58,7 +58,8 @@ def sources_in(clouds, cloud):
 
 
 def disks_in(folder, state):
-    listed = folder.vmfit("disks", *TOFU).json["disks"]
+    """Whether the two clouds that hold nothing answer has no bearing on the carry."""
+    listed = folder.vmfit("disks", *TOFU, code=None).json["disks"]
     return {one["mount"]: one["id"].rpartition("/")[2] for one in listed if one["state"] == state}
 
 
