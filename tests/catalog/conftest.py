@@ -15,13 +15,6 @@ from tests.catalog.feed_server import serving
 from tests.support import REPO
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _loopback_needs_no_proxy():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("no_proxy", "127.0.0.1")
-        yield
-
-
 @pytest.fixture(scope="session")
 def shipped():
     return Catalog(REPO / "catalogs")

@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 from werkzeug import Response
 
 from tests.terraform.rights import request_of, rights_of
-from tests.terraform.serving import certificates, serving
+from tests.terraform.serving import certificates, proxy_settings, serving
 
 ACCOUNT, PROJECT = "123456789012", "vmfit-test"
 TENANT, SUBSCRIPTION, CLIENT = (f"00000000-0000-0000-0000-00000000000{n}" for n in (1, 2, 3))
@@ -336,11 +336,10 @@ def loopback_accounts(folder):
             "gcp": f"127.0.0.1:{stack.enter_context(serving(gcp.app))}",
             "azure": f"localhost:{stack.enter_context(serving(azure.app, (certificate, None)))}",
         }
-        closed = f"http://127.0.0.1:{stack.enter_context(serving(Response(status=403)))}"
+        closed = f"127.0.0.1:{stack.enter_context(serving(Response(status=403)))}"
         environment = {
             "HOME": str(folder),
-            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), closed),
-            **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost"),
+            **proxy_settings(closed),
             **dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), authority),
             "AWS_ENDPOINT_URL": f"http://{at['aws']}",
             "AWS_ACCESS_KEY_ID": "ambient",

@@ -16,7 +16,7 @@ from tests.terraform.fake_aws import FakeAws, mended_moto
 from tests.terraform.fake_azure import FakeAzure
 from tests.terraform.fake_gcp import FakeGcp
 from tests.terraform.rights import recording
-from tests.terraform.serving import certificates, serving
+from tests.terraform.serving import certificates, proxy_settings, serving
 
 REPOSITORY = Path(__file__).parents[2]
 MODULES = REPOSITORY / "provider_lib/terraform/modules"
@@ -62,9 +62,7 @@ def loopback_clouds(folder, checksums=False):
             "VMFIT_ASK_ACCOUNT": "0",
             "GOGC": os.environ.get("GOGC", "100"),
             "TF_CLI_ARGS": "-no-color",
-            "HTTP_PROXY": f"http://{closed}",
-            "HTTPS_PROXY": f"http://{closed}",
-            "NO_PROXY": "127.0.0.1,localhost",
+            **proxy_settings(closed),
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{aws_port}",
             "AWS_ACCESS_KEY_ID": "testing",
             "AWS_SECRET_ACCESS_KEY": "testing",

@@ -15,6 +15,13 @@ def certificates(folder):
     return paths
 
 
+def proxy_settings(address):
+    """Only loopback is reached directly. In both cases, since libraries differ in which wins."""
+    settings = dict.fromkeys(("http_proxy", "https_proxy"), f"http://{address}")
+    settings["no_proxy"] = "127.0.0.1,localhost"
+    return settings | {name.upper(): value for name, value in settings.items()}
+
+
 @contextmanager
 def serving(app, tls=None):
     server = make_server("127.0.0.1", 0, app, threaded=True, ssl_context=tls)
