@@ -58,8 +58,7 @@ def sources_in(clouds, cloud):
 
 
 def disks_in(folder, state):
-    """Whether the two clouds that hold nothing answer has no bearing on the carry."""
-    listed = folder.vmfit("disks", *TOFU, code=None).json["disks"]
+    listed = folder.vmfit("disks", *TOFU).json["disks"]
     return {one["mount"]: one["id"].rpartition("/")[2] for one in listed if one["state"] == state}
 
 
