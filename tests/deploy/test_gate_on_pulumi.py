@@ -74,14 +74,19 @@ def interrupted(project):
 
 
 SIBLINGS = """
+import asyncio
 import pathlib
 import pulumi
 from provider_lib import Machine
 
-db = Machine("db", cpus=2, spot=True, regions="us-central1", data_disks=[50])
+async def once_db_is_under_way():
+    while not (pulumi.runtime.is_dry_run() or pathlib.Path("under-way").exists()):
+        await asyncio.sleep(0.1)
+    return []
+
+Machine("db", cpus=2, spot=True, regions="us-central1", data_disks=[50])
 if pathlib.Path("with-web").exists():
-    # Behind two disks, so that db's VM is under way by the time that this one is refused.
-    later = pulumi.ResourceOptions(depends_on=[db.children["disk-0"]])
+    later = pulumi.ResourceOptions(depends_on=pulumi.Output.from_input(once_db_is_under_way()))
     Machine("web", cpus=2, regions="us-central1", data_disks=[10], opts=later)
 """
 
@@ -92,6 +97,7 @@ def beside_a_denied_sibling(project):
     project.sandbox.inject(Fault("pause", name="db*"), Fault("policy", name="web*"))
     run = project.start_vmfit("up", "--yes")
     project.sandbox.wait_for_pause(600)
+    project.write("under-way", "")
     while not any(call.error for call in project.sandbox.calls()):
         assert run.poll() is None
         time.sleep(0.1)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -54,7 +55,10 @@ def new_prices(project):
 @ten.stage
 def drifted(project, ten_up):
     """A stale lock, a stop, a reclaim beside a data disk, a reclaim with none, and an edit."""
-    project.lock.path.write_text(lock_text(ten_up).replace("use2-az2", "use2-az3"))
+    # Others may be in its zone too, if the engine had not come to them when it failed.
+    entry = project.lock.read("dev").machines["m7"]
+    stale = replace(entry, placement=replace(entry.placement, zone="use2-az3"))
+    project.lock.update("dev", {"m7": stale})
     project.sandbox.stop(project.sandbox.vm("m0"))
     project.sandbox.remove(project.sandbox.vm("m1"))
     project.sandbox.remove(project.sandbox.vm("m2"))
