@@ -176,9 +176,12 @@ def test_an_earlier_releases_stack_is_guarded_and_gains_its_id_with_only_the_lis
 
     new_calls = project.sandbox.calls()[len(calls) :]
     assert {call.operation for call in new_calls} == {"update"}
-    assert [one.name for one in new_calls if "-disk-" not in one.name] == [
-        "On_aws-group-group-us-east-1"
-    ]
+    relabelled = {
+        f"On_{cloud}-head-disk-{slot}-{region}"
+        for cloud, region in {"aws": "us-east-1", "gcp": "us-central1", "azure": "eastus"}.items()
+        for slot in (0, 1)
+    }
+    assert {one.name for one in new_calls} == {"On_aws-group-group-us-east-1", *relabelled}
     assert '"projectId"' in json.dumps(project.export())
 
 
