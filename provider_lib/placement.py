@@ -45,6 +45,8 @@ class Disk:
     from_snapshot: str | None = field(default=None, compare=False)
     """What it is made from, should this run make it. That is no fact about a disk, so it is not
     compared, and no lock or state keeps it: an old snapshot must never come back unasked."""
+    restored: bool = False
+    """It came from a snapshot, so the boot script does not take noise on it for a blank."""
 
 
 def output_key(disk: Disk) -> str:
@@ -210,10 +212,10 @@ def compute_of(vcpus: float | None, cpu_speed: float | None) -> float | None:
 def _plain(part: Any) -> dict[str, Any]:
     plain = {name: getattr(part, name) for name in part.__slots__}
     # With `"name": null`, every placement that a stack has stored would show as changed.
-    if isinstance(part, Disk) and part.name is None:
-        del plain["name"]
-    if isinstance(part, Disk) and part.from_snapshot is None:
-        del plain["from_snapshot"]
+    if isinstance(part, Disk):
+        for name in ("name", "from_snapshot", "restored"):
+            if not plain[name]:
+                del plain[name]
     if isinstance(part, Price) and not part.address:
         del plain["address"]
     if isinstance(part, Placement) and part.like is None:

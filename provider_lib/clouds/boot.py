@@ -48,7 +48,8 @@ def table(
     # Sorted, a mount comes before those inside it.
     lines = [f"owner {owner}", *(mounts[path] for path in sorted(mounts))] if mounts else []
     if version != FIRST_VERSION:
-        lines += (f"given {disk.slot}" for disk in placement.data_disks if disk.id and disk.mount)
+        given = (disk for disk in placement.data_disks if disk.id or disk.restored)
+        lines += (f"given {disk.slot}" for disk in given if disk.mount)
     return "".join(f"{line}\n" for line in [*lines, *(f"install {name}" for name in installs)])
 
 

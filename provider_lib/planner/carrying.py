@@ -8,7 +8,7 @@ from dataclasses import replace
 from provider_lib.changes.change import Change
 from provider_lib.clouds import cloud_named
 from provider_lib.errors import NoPlacementError, SpecError
-from provider_lib.placement import Placement, disk_label
+from provider_lib.placement import Disk, Placement, disk_label
 from provider_lib.planner.adopted import adopted_vm
 from provider_lib.planner.run_options import Cargo
 from provider_lib.planner.search import Search
@@ -75,12 +75,12 @@ def as_if_there(cargo: Cargo, placed: Placement) -> Current:
 def with_copies(placed: Placement, cargo: Cargo) -> Placement:
     """Whatever snapshot the spec names is older than these."""
     slots = {disk.slot for disk in cargo.origin.data_disks}
-    disks = (
-        replace(disk, from_snapshot=cargo.snapshots.get(disk.slot or 0))
-        if disk.slot in slots
-        else disk
-        for disk in placed.data_disks
-    )
+
+    def copied(disk: Disk) -> Disk:
+        snapshot = cargo.snapshots.get(disk.slot or 0)
+        return replace(disk, from_snapshot=snapshot, restored=disk.restored or bool(snapshot))
+
+    disks = (copied(disk) if disk.slot in slots else disk for disk in placed.data_disks)
     return replace(placed, data_disks=tuple(disks))
 
 

@@ -1,6 +1,7 @@
 """What `from_snapshot` does to a machine, given the disks that it has."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from provider_lib.catalog import Catalog
 from provider_lib.errors import SpecError
@@ -25,6 +26,18 @@ def check_reach(
                 "Copy the snapshot there, or leave this field out for a blank disk.",
                 ("data_disks", snapshot.position, "from_snapshot"),
             )
+
+
+def with_restores_marked(current: Current | None, placed: Placement) -> Placement:
+    """A disk is marked as it is made, and for life: an edit of its table would restart a VM."""
+    before = current and current.placement
+    marked = {disk.slot for disk in before.data_disks if disk.restored} if before else set()
+    made = disks_to_make(before, placed)
+    disks = tuple(
+        replace(disk, restored=bool(disk.from_snapshot) if disk in made else disk.slot in marked)
+        for disk in placed.data_disks
+    )
+    return placed if disks == placed.data_disks else replace(placed, data_disks=disks)
 
 
 def unused_snapshots(name: str, current: Current | None, placed: Placement) -> Iterator[str]:

@@ -22,7 +22,7 @@ from provider_lib.planner.kept_disks import KeptDisks, swapped_for_blanks
 from provider_lib.planner.portable import with_address_priced, without_clouds_that_cannot_autostop
 from provider_lib.planner.quota_moves import within_reason
 from provider_lib.planner.resizes import resizes_of
-from provider_lib.planner.restores import check_reach, unused_snapshots
+from provider_lib.planner.restores import check_reach, unused_snapshots, with_restores_marked
 from provider_lib.planner.run_options import RunOptions
 from provider_lib.planner.search import Search
 from provider_lib.planner.stay_put import choose, upgrade
@@ -301,6 +301,7 @@ class PlanningSession:
         if not self.run_options.only_looks:
             self.kept_disks.refuse_a_blank(key, history, placed, is_carried=bool(cargo))
             placed = self.kept_disks.in_free_slots(key, history, placed)
+        placed = with_restores_marked(history.current, placed)
         return carrying.with_copies(placed, cargo) if cargo else placed
 
     def _resizes(

@@ -64,18 +64,24 @@ def reconcile(
         image = entry.image
     whole = next((record for record in records if _same_disks(record, observed)), None)
     placement = whole or _rebuilt(observed, records[0] if records else None, context)
-    placement = _with_recorded_names(placement, observed.recorded)
+    placement = _with_recorded_disks(placement, observed.recorded)
     version = observed.sent.boot_version or (entry.boot_version if entry else boot.FIRST_VERSION)
     return Current(placement, image, observed.has_vm, observed, not records, version)
 
 
-def _with_recorded_names(placed: Placement, recorded: Placement | None) -> Placement:
+def _with_recorded_disks(placed: Placement, recorded: Placement | None) -> Placement:
     """No cloud holds a disk's name, and the stack's own record cannot be as stale as the lock."""
     if not recorded or (recorded.cloud, recorded.region) != (placed.cloud, placed.region):
         return placed
-    names = {disk.slot: disk.name for disk in recorded.data_disks if disk.name}
-    disks = (replace(disk, name=names.get(disk.slot, disk.name)) for disk in placed.data_disks)
-    return replace(placed, data_disks=tuple(disks)) if names else placed
+    own = {disk.slot: disk for disk in recorded.data_disks}
+
+    def as_recorded(disk: Disk) -> Disk:
+        known = own.get(disk.slot, disk)
+        restored = known.restored if recorded.zone == placed.zone else disk.restored
+        return replace(disk, name=known.name or disk.name, restored=restored)
+
+    disks = tuple(map(as_recorded, placed.data_disks))
+    return placed if disks == placed.data_disks else replace(placed, data_disks=disks)
 
 
 def _in_recorded_zone(observed: Observed) -> Observed:
@@ -178,8 +184,9 @@ def _data_disks(observed: Observed, vm: VmFacts, record: Placement | None) -> tu
     disks = {slot: disk for slot, disk in recorded.items() if disk.id or observed.group}
     for *_, disk in observed.disks:
         slot = disk.slot or 0
-        mounted = replace(disk, mount=disk.mount or vm.mounts.get(slot))
-        disks[slot] = _with_record(mounted, recorded.get(slot))
+        restored = bool(observed.disk_sources.get(disk.slot))
+        fact = replace(disk, mount=disk.mount or vm.mounts.get(slot), restored=restored)
+        disks[slot] = _with_record(fact, recorded.get(slot))
     return tuple(disks[slot] for slot in sorted(disks))
 
 
@@ -188,7 +195,8 @@ def _with_record(fact: Disk, record: Disk | None) -> Disk:
         return fact
     if _same_disk(record, fact):
         return replace(record, retain=fact.retain)
-    return replace(fact, mount=fact.mount or record.mount, name=record.name)
+    mount = fact.mount or record.mount
+    return replace(fact, mount=mount, name=record.name, restored=record.restored)
 
 
 def _local_disk(vm: VmFacts, placed: Placement, context: Context) -> LocalSsd | None:

@@ -14,7 +14,7 @@ KINDS = ("ext4", "xfs")
 ORIGINALS = [{"size": 10, "mount": f"/{kind}"} for kind in KINDS]
 COPIES = [
     {"size": 20, "mount": f"/{kind}-monday", "from_snapshot": SNAPSHOTS["gcp"]}
-    for kind in (*KINDS, "raw")
+    for kind in (*KINDS, "raw", "noise")
 ]
 DIGESTS = "find . -type f -exec sha256sum {} + | sort"
 on_each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -41,7 +41,11 @@ def vm(tmp_path_factory):
         vm.digests = {kind: vm.run(f"cd /{kind} && {write} && {DIGESTS}") for kind in KINDS}
         raw = images.holding(vm.folder / "raw.img", random.Random(0).randbytes(images.MIB))
         copies = [restored(image) for image in (ext4, xfs, raw)]
-        vm.raw, vm.raw_digest = copies[-1], images.digest_of(copies[-1])
+        copies.append(images.noise(vm.folder / "noise.img"))
+        vm.unmountable = {
+            kind: (copy, images.digest_of(copy))
+            for kind, copy in zip(("raw", "noise"), copies[-2:], strict=True)
+        }
         vm.run("echo tuesday | tee /ext4/day /xfs/day")
 
         vm.deploy({"data_disks": ORIGINALS + COPIES})
@@ -65,10 +69,12 @@ def test_it_fills_its_disk_and_the_original_is_as_it_was(vm, kind):
     assert vm.run(f"cat /{kind}/day") == "tuesday"
 
 
-def test_a_copy_with_no_file_system_is_left_as_it_is(vm):
+@pytest.mark.parametrize("kind", ["raw", "noise"])
+def test_a_copy_with_no_file_system_is_left_as_it_is(vm, kind):
+    copy, digest = vm.unmountable[kind]
     vm.run("sync")
-    assert images.digest_of(vm.raw) == vm.raw_digest
-    assert "cannot be mounted at /raw-monday" in vm.log()
+    assert images.digest_of(copy) == digest
+    assert f"cannot be mounted at /{kind}-monday" in vm.log()
 
 
 def test_after_a_boot_each_is_at_its_own_path_though_their_uuids_are_alike(vm):

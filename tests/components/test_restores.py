@@ -1,5 +1,7 @@
 """A restored disk's life on each cloud. On the real engine."""
 
+import base64
+
 import pytest
 
 from tests.life import Life
@@ -88,6 +90,22 @@ def test_another_snapshot_changes_nothing_and_a_note_says_so(another_snapshot):
 
 def test_the_field_can_go(field_removed):
     assert not field_removed.result.changes
+
+
+def test_the_boot_script_is_told_of_each_restored_disk_for_as_long_as_it_lives(
+    restored, field_removed, grown_or_made_again
+):
+    def told(stage):
+        inputs = {cloud: stage.sandbox.vm(cloud).inputs for cloud in REGIONS}
+        tables = {
+            "aws": inputs["aws"]["userData"],
+            "gcp": inputs["gcp"]["metadata"]["vmfit-setup"],
+            "azure": base64.b64decode(inputs["azure"]["userData"]).decode(),
+        }
+        return {cloud for cloud, table in tables.items() if "\ngiven 0\n" in table}
+
+    assert told(restored) == told(field_removed) == set(REGIONS)
+    assert told(grown_or_made_again) == {"aws", "azure"}
 
 
 def test_a_disk_that_stays_keeps_its_source_and_a_new_one_has_none(grown_or_made_again):

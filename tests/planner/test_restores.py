@@ -1,6 +1,7 @@
 """`from_snapshot`: where it holds a machine, and that only today's spec ever makes a disk."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from provider_lib.clouds.request import LaunchRequest, check
 from provider_lib.errors import SpecError, VmfitError
 from provider_lib.placement import Placement
-from provider_lib.state.observed import State
+from provider_lib.state.observed import State, observed_at
 from provider_lib.store.lock import LockedMachine
 from provider_lib.store.locked_disk import LockedDisk
 from tests.planner.support import AZURE, CENTRAL, EAST, Folder, World, refusal_of, running, vmfit
@@ -92,6 +93,45 @@ def test_any_snapshot_leaves_a_disk_that_exists_as_it_is_and_says_so(cloud, snap
     assert decision.placement.to_record() == placed.to_record()
     (warning,) = decision.warnings
     assert warning.endswith(f"To restore {snapshot}, put it in an entry with a new `name`.")
+
+
+def never_formatted(decision):
+    """The slots that the boot script is told may hold noise of the team's own."""
+    request = LaunchRequest(decision.name, "", decision.placement, decision.options)
+    return re.findall(r"^given (\d+)$", request.table(lambda disk: disk.slot), re.MULTILINE)
+
+
+@on_each_cloud
+@pytest.mark.parametrize("known_by", ["the lock", "the state"])
+def test_a_restored_disk_is_never_formatted_though_the_field_goes_and_it_grows(cloud, known_by):
+    world, blank = World(), {"name": "logs", "size": 20, "mount": "/logs"}
+    copy = DISK | {"from_snapshot": SNAPSHOTS[cloud]}
+    first = world.up({"vm": HOMES[cloud] | {"data_disks": [blank, copy]}}).machines["vm"]
+    if known_by == "the lock":
+        world.state = None
+    else:
+        world.locked.machines.clear()
+    without = world.machine(HOMES[cloud] | {"data_disks": [blank, DISK]})
+    grown = world.machine(HOMES[cloud] | {"data_disks": [blank, DISK | {"size": 300}]})
+    assert [never_formatted(one) for one in (first, without, grown)] == [["1"]] * 3
+    assert without.change.kind == "kept"
+
+
+@on_each_cloud
+def test_a_blank_disk_that_takes_a_restored_ones_place_is_formatted(cloud):
+    world, _ = running(HOMES[cloud] | restoring(SNAPSHOTS[cloud]))
+    world.state = State()
+    assert never_formatted(world.machine(HOMES[cloud] | {"data_disks": [DISK]})) == []
+
+
+def test_a_restored_disk_that_a_failed_run_left_off_the_record_is_never_formatted():
+    world, placed = running(EAST)
+    _, with_it = running(EAST | restoring(SNAPSHOTS["aws"]))
+    sources = {0: SNAPSHOTS["aws"]}
+    world.state = State(
+        {"vm": [replace(observed_at(with_it), recorded=placed, disk_sources=sources)]}
+    )
+    assert never_formatted(world.machine(EAST | restoring(SNAPSHOTS["aws"]))) == ["0"]
 
 
 def test_a_disk_with_no_name_must_get_one_before_a_new_name_can_mean_a_new_disk():

@@ -13,6 +13,7 @@ from provider_lib import resolve
 from provider_lib.catalog import default_catalog
 from provider_lib.clouds import cloud_named
 from provider_lib.clouds.request import LaunchRequest
+from provider_lib.planner.restores import with_restores_marked
 from provider_lib.spec.options import MachineOptions
 from tests.support import SSH_KEY
 
@@ -121,7 +122,7 @@ def on(cloud, **fields):
 
 
 def request(cloud, name="m", spec=None, scope="team/dev", **options):
-    placement = resolve({"clouds": cloud, **(spec or {})}).best
+    placement = with_restores_marked(None, resolve({"clouds": cloud, **(spec or {})}).best)
     return LaunchRequest(
         name, scope, placement, MachineOptions(**{"ssh_public_key": SSH_KEY, **options})
     )
