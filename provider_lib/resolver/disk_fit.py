@@ -181,8 +181,8 @@ def _fit_option(request: DiskRequest, tier: str, option: TierOption, host: Host)
     settings = kind.settings(size, Speed(min(aim.iops, most.iops), aim.mibps))
     expected = ceiling.cap(kind.speed(size, settings))
     identity = request.tier == "best", request.slot, request.mount, request.retain
-    asked = {"name": request.name, "from_snapshot": request.from_snapshot}
-    return Disk(tier, kind.name, size, *settings, *expected, *identity, **asked)
+    facts = tier, kind.name, size, *settings, *expected, *identity
+    return Disk(*facts, name=request.name, from_snapshot=request.from_snapshot)
 
 
 def _too_slow(request: DiskRequest, kind: DiskType, most_gib: int, host: Host) -> Iterator[Unfit]:
