@@ -1,6 +1,6 @@
 """What each edit does on EC2 and EBS."""
 
-from provider_lib.catalog.model import Trait
+from provider_lib.clouds.aws.fabric import why_no_placement_group
 from provider_lib.clouds.changes import Effect, OptionValues, Row, Table
 from provider_lib.placement import Placement
 
@@ -14,8 +14,7 @@ def _has_mounts(placed: Placement) -> bool:
 
 
 def _takes_a_placement_group(placed: Placement, options: OptionValues) -> bool:
-    is_barred = placed.is_in_capacity_block or "on_interruption" in options
-    return Trait.CLUSTER in placed.traits and not is_barred
+    return not why_no_placement_group(placed, stops_when_reclaimed="on_interruption" in options)
 
 
 def _cannot_stop(placed: Placement, options: OptionValues) -> bool:

@@ -1,4 +1,4 @@
-"""An EFA on every network card, for the members of a cluster.
+"""What joins the members of a cluster: a placement group, and an EFA on every network card.
 
 Sources: the EC2 User Guide's "Maximize network bandwidth on Amazon EC2 instances with multiple
 network cards", and `NetworkInfo` in DescribeInstanceTypes.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from provider_lib.catalog.model import MachineType
+from provider_lib.catalog.model import MachineType, Trait
 from provider_lib.clouds.rules import Fabric
 from provider_lib.placement import Placement
 
@@ -59,3 +59,14 @@ def further_interfaces(placement: Placement, subnet: object) -> list[Settings]:
         }
         for card in range(first, first + placement.fabric)
     ]
+
+
+def why_no_placement_group(placement: Placement, stops_when_reclaimed: bool) -> str | None:
+    """Source: EC2's user guide, the rules of placement groups."""
+    if placement.is_in_capacity_block:
+        return "a Capacity Block places its instances close together itself"
+    if placement.spot and stops_when_reclaimed:
+        return "a spot machine that stops when it is reclaimed cannot join one"
+    if Trait.CLUSTER not in placement.traits:
+        return f"{placement.instance_type} cannot join one"
+    return None

@@ -4,7 +4,7 @@ from typing import Any
 
 from provider_lib.catalog.model import Trait
 from provider_lib.clouds import boot
-from provider_lib.clouds.aws.fabric import further_interfaces
+from provider_lib.clouds.aws.fabric import further_interfaces, why_no_placement_group
 from provider_lib.clouds.aws.names import device_of, key_material, profile_name, volume_key
 from provider_lib.clouds.extra import check_extra, extra_at
 from provider_lib.clouds.images import OWN
@@ -322,12 +322,4 @@ def _firewall(request: LaunchRequest, has_peers: bool) -> Settings:
 
 
 def _why_no_placement_group(request: LaunchRequest) -> str | None:
-    placement = request.placement
-    if placement.is_in_capacity_block:
-        return "a Capacity Block places its instances close together itself"
-    # Source: EC2's user guide, the rules of placement groups.
-    if placement.spot and request.stops_when_reclaimed:
-        return "a spot machine that stops when it is reclaimed cannot join one"
-    if Trait.CLUSTER not in placement.traits:
-        return f"{placement.instance_type} cannot join one"
-    return None
+    return why_no_placement_group(request.placement, request.stops_when_reclaimed)
