@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from provider_lib.catalog.model import MachineType
 from provider_lib.clouds.disk_types import DiskSupport, DiskType, Settings, Speed, TierOption
@@ -181,8 +181,8 @@ def _fit_option(request: DiskRequest, tier: str, option: TierOption, host: Host)
     settings = kind.settings(size, Speed(min(aim.iops, most.iops), aim.mibps))
     expected = ceiling.cap(kind.speed(size, settings))
     identity = request.tier == "best", request.slot, request.mount, request.retain
-    facts = tier, kind.name, size, *settings, *expected, *identity
-    return Disk(*facts, name=request.name, from_snapshot=request.from_snapshot)
+    asked: dict[str, Any] = {"name": request.name, "from_snapshot": request.from_snapshot}
+    return Disk(tier, kind.name, size, *settings, *expected, *identity, **asked)
 
 
 def _too_slow(request: DiskRequest, kind: DiskType, most_gib: int, host: Host) -> Iterator[Unfit]:
