@@ -105,7 +105,7 @@ def test_in_a_generated_root_it_turns_back_and_then_gets_there(
     assert uncovered(clouds.rights_used[cloud], permitted) == []
 
 
-@pytest.mark.parametrize("cloud", ZONES if EVERY_CASE else ["aws"])
+@pytest.mark.parametrize("cloud", ZONES if EVERY_CASE else ["azure"])
 def test_in_ones_own_root_it_goes_on_after_a_kill(tmp_path, clouds, environment, cloud):
     def db(*zone_numbers):
         fields = fields_of(cloud, *zone_numbers)
