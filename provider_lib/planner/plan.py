@@ -123,9 +123,10 @@ def plan_entry(name: str, manifest: Manifest, planner: Planner) -> Decision | Fl
 
 def _plan_in_order(manifest: Manifest, planner: Planner, names: list[str]) -> Plan:
     session, plan = planner.session, Plan()
-    session.release(key for key in session.machines.known_keys() if not _is_listed(key, manifest))
-    fleets = session.fleets.known_keys()
-    session.release(key for key in fleets if manifest.present_name(key) not in manifest.fleets)
+    release = session.commitments.release
+    machines, fleets = session.machines.known_keys(), session.fleets.known_keys()
+    release(key for key in machines if not _is_listed(key, manifest))
+    release(key for key in fleets if manifest.present_name(key) not in manifest.fleets)
     for name in names:
         try:
             decided = plan_entry(name, manifest, planner)

@@ -62,7 +62,7 @@ class Planner:
         search = session.search(key, spec, options)
         history = session.machines.of(key, aliases, lambda placed: not search.faults(placed))
         options = session.check(search, options, history)
-        session.release([key, history.former_key])
+        session.commitments.release([key, history.former_key])
         try:
             placed = session.place(key, search, history, is_new=not history.runs)
             if adopted := adopted_vm(options):
@@ -75,10 +75,10 @@ class Planner:
                 digests, warnings = checked_options(name, options, history, placed)
                 warnings = (*decision.warnings, *warnings)
                 decision = replace(decision, adopted_with=digests, warnings=warnings)
-            return session.commit(decision)
+            return session.commitments.commit(decision)
         except VmfitError:
             if history.runs:
-                session.restore(key, history)
+                session.commitments.restore(key, history)
             raise
 
     def fleet(

@@ -1,11 +1,11 @@
-"""One run's accounts: what exists, what is blocked and what has been committed so far."""
+"""One run of the planner: what exists and what is blocked, and so where each machine goes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
-from provider_lib.capacity import Ledger, Vector
+from provider_lib.capacity import Ledger
 from provider_lib.changes.change import KEPT, NEW, Change
 from provider_lib.changes.compare import Deployed, compare
 from provider_lib.clouds import boot, cloud_named
@@ -16,6 +16,7 @@ from provider_lib.placement import Placement, usd
 from provider_lib.planner import carrying, policy
 from provider_lib.planner.adopted import adopted_vm
 from provider_lib.planner.boot_version import boot_version_for
+from provider_lib.planner.commitments import Commitments
 from provider_lib.planner.decisions import Decision
 from provider_lib.planner.disk_keys import with_checked_key
 from provider_lib.planner.kept_disks import KeptDisks, swapped_for_blanks
@@ -37,7 +38,7 @@ from provider_lib.spec.limits import Limits
 from provider_lib.spec.machine import MachineSpec
 from provider_lib.spec.options import MachineOptions
 from provider_lib.spec.policy import Policy
-from provider_lib.state.lookup import History, HistoryLookup, most_of
+from provider_lib.state.lookup import History, HistoryLookup
 from provider_lib.state.observed import State
 from provider_lib.store.blocks import NO_ZONES, Block, with_blocks
 from provider_lib.store.keys import fleet_of, is_named, name_of, unit_of
@@ -77,18 +78,9 @@ class PlanningSession:
         self._zoneless = {block.scope.place for block in blocks if block.kind == NO_ZONES}
         self._available = with_blocks(context, self._blocks)
         self.steering = _steering(run_options, context)
-        self._headroom = self.steering.headroom if self.steering and self.steering.views else None
-        self._uncounted: set[str] = set()
-        """The machines that take no more of an account's quota: stopped, or to be adopted."""
-        if self.ledger.binds or self._headroom:
-            self._commit_what_exists()
-
-    def _commit_what_exists(self) -> None:
-        for key in self.machines.known_keys():
-            self.restore(key, self.machines.of(key))
-        for key in self.fleets.known_keys():
-            if (history := self.fleets.of(key)).group:
-                self.restore(key, history)
+        headroom = self.steering.headroom if self.steering and self.steering.views else None
+        self.commitments = Commitments(self.ledger, headroom)
+        self.commitments.commit_what_exists(self.machines, self.fleets)
 
     @cached_property
     def member_numbers(self) -> dict[str, list[int]]:
@@ -106,7 +98,7 @@ class PlanningSession:
         if self.steering:
             self.steering.note(key, spec, options)
         if adopted_vm(options):
-            self._uncounted.add(key)
+            self.commitments.uncounted.add(key)
         if options.sections():
             places = options.places() or allowed.places
             allowed = replace(allowed, places=places, own_images=options.own_images())
@@ -158,7 +150,7 @@ class PlanningSession:
         if key in self.run_options.unstarted:
             self._unstarted.setdefault(key, self.capped(search, key))
         choose = partial(self._choose, key, history)
-        if self.steering and is_new and key not in self._uncounted:
+        if self.steering and is_new and key not in self.commitments.uncounted:
             return self.steering.place(key, search, choose, history.placement)
         return choose(search)
 
@@ -326,39 +318,6 @@ class PlanningSession:
             history.current and history.current.observed and history.current.placement == placed
         )
         return history.entry.mark if history.entry and not has_arrived else None
-
-    def commit(self, decision: Decision, count: int = 1) -> Decision:
-        """The decision, with a warning for each limit that it passes."""
-        if self._headroom and decision.key not in self._uncounted:
-            self._headroom.hold(decision.key, decision.placement, count)
-        if not self.ledger.binds:
-            return decision
-        warnings = self._commit(decision.key, decision.placement, count)
-        return replace(decision, warnings=(*decision.warnings, *warnings)) if warnings else decision
-
-    def release(self, keys: Iterable[str | None]) -> None:
-        for key in filter(None, keys if self.ledger.binds or self._headroom else ()):
-            self.ledger.release(key)
-            if self._headroom:
-                self._headroom.release(key)
-
-    def restore(self, key: str, history: History) -> None:
-        """Commits again what a machine has, as when nothing else fits it."""
-        if self._headroom and history.current and history.runs:
-            if history.current.stopped:
-                self._uncounted.add(key)
-            else:
-                count = history.group.count if history.group else 1
-                self._headroom.hold(key, history.current.placement, count)
-        if self.ledger.binds and history.placement:
-            group = history.group
-            self._commit(key, history.placement, most_of(group) if group else 1)
-
-    def commit_custom(self, key: str, requested: Mapping[str, Vector]) -> tuple[str, ...]:
-        return tuple(self.ledger.commit_custom(f"{key} workloads", requested, name_of(key)))
-
-    def _commit(self, key: str, placed: Placement, count: int) -> list[str]:
-        return self.ledger.commit(key, placed, count, shown_as=name_of(unit_of(key)))
 
 
 def _with_the_disks_of(now: Placement, before: Placement) -> Placement:

@@ -93,7 +93,7 @@ class Members:
         histories = {n: self._history(n, whole) for n in range(self.sizing.count)}
         settled = {n: one for n, one in histories.items() if self._has_a_place(n, one)}
         for number, history in settled.items():
-            self.session.restore(member_key(self.key, number), history)
+            self.session.commitments.restore(member_key(self.key, number), history)
         decided = {n: self._keep(n, history) for n, history in settled.items()}
         to_come = [number for number in histories if number not in decided]
         for number in to_come:
@@ -148,7 +148,7 @@ class Members:
         key, search = member_key(self.key, number), self._search_for(number)
         if self.fleet.cluster and key in self.session.run_options.carried:
             raise cannot_be_carried(f"{name_of(key)} is in a cluster, whose members share a zone.")
-        self.session.release([key])
+        self.session.commitments.release([key])
         only_as_sized = same_type(
             self._kind_of(number).sized, "The fleet is sized on another type."
         )
@@ -179,7 +179,7 @@ class Members:
             decision = replace(decision, warnings=(*decision.warnings, warning))
         self._in_zone[placed.zone] += 1
         self._kind_of(number).in_zone[placed.zone] += 1
-        committed = self.session.commit(decision)
+        committed = self.session.commitments.commit(decision)
         # One warning of a passed limit speaks for all the members after it.
         was_over, self._is_over = self._is_over, self._is_over or committed is not decision
         return decision if was_over else committed

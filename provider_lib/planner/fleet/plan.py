@@ -57,9 +57,9 @@ def plan_fleet(
     history = session.fleets.of(key, aliases, lambda placed: not search.faults(placed))
     options = session.check(search, options, whole_history(whole, history, members))
 
-    session.release([key, history.former_key])
+    session.commitments.release([key, history.former_key])
     for number, member in members.items():
-        session.release([member_key(key, number), member.former_key])
+        session.commitments.release([member_key(key, number), member.former_key])
     whole = replace(
         whole, standing=sizing_as_it_stands(session, key, whole, search, history, members)
     )
@@ -87,15 +87,15 @@ def plan_fleet(
                 key, history, template.placement, template.options, change
             )
             template = replace(template, change=change, boot_version=version)
-        template = session.commit(template, sizing.most)
-        warnings = (*template.warnings, *session.commit_custom(key, sizing.requested))
+        template = session.commitments.commit(template, sizing.most)
+        warnings = (*template.warnings, *session.commitments.commit_custom(key, sizing.requested))
         return replace(group, template=replace(template, warnings=warnings))
     decided = Members(session, key, fleet, search, options, sizing, members).decide(history)
     mildest = KEPT if history.current else NEW
     change = max((member.change for member in decided), key=lambda one: one.harm, default=mildest)
     warnings = _unspread(fleet, template.name, [one.placement.zone for one in decided])
     warnings += session.quota_warnings(key, placed) + session.retirement_warnings(key, placed)
-    warnings += session.commit_custom(key, sizing.requested)
+    warnings += session.commitments.commit_custom(key, sizing.requested)
     template = replace(template, change=change, warnings=warnings)
     return FleetDecision(fleet, template, sizing, decided, sized_for=sized_for)
 
@@ -150,7 +150,7 @@ def _place(
     except (NoPlacementError, LockError):
         for number, member in members.items():
             if member.runs:
-                session.restore(member_key(key, number), member)
+                session.commitments.restore(member_key(key, number), member)
         if history.runs and history.group:
-            session.restore(key, history)
+            session.commitments.restore(key, history)
         raise
