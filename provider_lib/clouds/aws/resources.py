@@ -52,97 +52,10 @@ def shared(request: LaunchRequest, owner: Owner) -> Shared:
 def machine(request: LaunchRequest, owner: Owner, of_fleet: Shared | None = None) -> Made:
     settings = launch.machine(request)
     common, children = of_fleet or shared(request, owner), _children(request, owner)
-    through = _through(children, request)
-    zone = settings["zone_id"] and provider.zone_name(*through, settings["zone_id"])
-    image = settings["image"]
-    is_ours = image["ssm_parameter"] is not None
-    is_stopped = "vm" in owner.stored and read_vm(owner.stored["vm"]).stopped
-    if request.disks:
-        settings["notes"] += children.boot_disk_notes(settings["vm"]["volume_tags"], "volumeTags")
-    if settings["takes_default_subnet"]:
-        subnet = provider.default_subnet(*through, settings["zone_id"])
-        for holder in at(settings, "template", "network_interfaces") or [settings["vm"]]:
-            holder["subnet_id"] = subnet
-    boot_disk = settings["vm"]["root_block_device"]
-    boot_disk["kms_key_id"] = read_backs.boot_disk_key(owner, boot_disk["kms_key_id"])
-    # Release 0.1.0 left the subnet to EC2, which then gave the VM an address whatever was asked.
-    has_no_subnet = owner.vm_inputs is not None and not at(owner.vm_inputs, "subnetId")
-    keeps_its_subnet = (
-        has_no_subnet and settings["takes_default_subnet"] and not settings["template"]
-    )
-    if keeps_its_subnet:
-        settings["notes"] += read_backs.unwanted_address_notes(request, owner)
-    settings["vm"]["placement_group"] = common.references["placement"]
-    settings["vm"]["key_name"] = common.references["key"]
-    # An older VM's user data has never had its keys, so it is not trusted with new ones.
-    is_older = children.vm_differs(("tags", boot.LABEL), request.boot_version)
-    keeps_its_pair = settings["takes_new_keys"] and not (is_older or owner.is_replaced)
-    read_backs.check_identity(request, owner, settings["vm"])
-    settings["vm"] |= read_backs.leaving_a_reservation(request, owner, settings["vm"])
-    # Pulumi replaces only on a change that the provider sees, so a harmless one stands in.
-    if must_go := read_backs.has_lost_a_fixed_argument(
-        request, owner, settings["vm"], keeps_its_pair
-    ):
-        settings["vm"]["user_data_replace_on_change"] = not at(owner.vm_inputs, _STAND_IN)
-    vm = children.make(
-        "vm",
-        settings["vm"]
-        | _network(request, owner, children, settings, common)
-        | {
-            "ami": provider.latest_ami(*through, image["ssm_parameter"])
-            if is_ours
-            else image["ami"],
-            "availability_zone": zone,
-        },
-        ignore=[
-            *(["ami"] if is_ours else []),
-            # A stopped instance reads back with no public address.
-            *([_PUBLIC] if is_stopped else children.unless_in_extra(_PUBLIC)),
-            # The provider would lay these over every attached volume's own.
-            *(["volumeTags"] if request.disks else []),
-            *(["subnetId"] if keeps_its_subnet else []),
-            *(["keyName"] if keeps_its_pair else []),
-            *read_backs.unread_market(request, owner),
-        ],
-        replace_on=[
-            *marks_of(TABLE.rows),
-            *([_STAND_IN] if must_go else []),
-            *children.if_replaced("instanceType"),
-            *children.if_replaced("capacityReservationSpecification"),
-            *children.if_user_data_is_new("userData", "userData"),
-        ],
-        follows_if_adopted=["instance_type", "region"],
-        delete_before_replace=True,
-    )
-    # Were it to go with the last disk, that disk would not be detached.
-    had_disks = "attachment" in map(kind_of_role, owner.stored) or (
-        owner.before and owner.before.data_disks
-    )
-    lifetime = _lifetime_of(vm, request) if settings["attachments"] or had_disks else None
-    for role, attachment in settings["attachments"].items():
-        if disk := settings["disks"].get(role):
-            # A new key would replace the volume with an empty one. Nothing tells an unused volume
-            # from a used one, so a first attempt that fails must leave none.
-            volume = children.data_disk(
-                role,
-                disk | {"availability_zone": zone},
-                ignore=["kmsKeyId"],
-                fixed=_FIXED_IN_A_VOLUME,
-                after=None if owner.has_only_disks else pulumi.Output.from_input(_once_up(vm)),
-            )
-            attachment["volume_id"] = volume.id
-        elif request.disks[role].mount:
-            attachment["volume_id"] = _unswapped(request, owner, role, attachment["volume_id"])
-        attachment["instance_id"] = pulumi.Output.from_input(_id_alone(vm))
-        # DetachVolume may hang on a mounted volume. A VM that goes frees it as it shuts down, and
-        # one that stays has been restarted without the mount by then.
-        children.make(
-            role.replace("disk", "attachment"),
-            attachment,
-            after=[vm],
-            delete_before_replace=True,
-            deleted_with=lifetime,
-        )
+    zone_id = settings["zone_id"]
+    zone = zone_id and provider.zone_name(*_through(children, request), zone_id)
+    vm = _instance(request, owner, children, settings, common, zone)
+    _attach_disks(request, owner, children, settings, vm, zone)
     public_ip = vm.public_ip.apply(lambda address: address or None)
     if address := settings["address"]:
         interface = {"network_interface": vm.primary_network_interface_id}
@@ -176,6 +89,111 @@ def group(request: LaunchRequest, members: Members, owner: Owner) -> Made:
         "group", scaling, fixed=["name"], ignore=members.if_resizable("desiredCapacity")
     )
     return children.made(made, settings, common.notes)
+
+
+def _instance(
+    request: LaunchRequest,
+    owner: Owner,
+    children: Children,
+    settings: Settings,
+    common: Shared,
+    zone: Any,
+) -> Any:
+    through = _through(children, request)
+    image = settings["image"]
+    is_ours = image["ssm_parameter"] is not None
+    is_stopped = "vm" in owner.stored and read_vm(owner.stored["vm"]).stopped
+    if request.disks:
+        settings["notes"] += children.boot_disk_notes(settings["vm"]["volume_tags"], "volumeTags")
+    if settings["takes_default_subnet"]:
+        subnet = provider.default_subnet(*through, settings["zone_id"])
+        for holder in at(settings, "template", "network_interfaces") or [settings["vm"]]:
+            holder["subnet_id"] = subnet
+    boot_disk = settings["vm"]["root_block_device"]
+    boot_disk["kms_key_id"] = read_backs.boot_disk_key(owner, boot_disk["kms_key_id"])
+    # Release 0.1.0 left the subnet to EC2, which then gave the VM an address whatever was asked.
+    has_no_subnet = owner.vm_inputs is not None and not at(owner.vm_inputs, "subnetId")
+    keeps_its_subnet = (
+        has_no_subnet and settings["takes_default_subnet"] and not settings["template"]
+    )
+    if keeps_its_subnet:
+        settings["notes"] += read_backs.unwanted_address_notes(request, owner)
+    settings["vm"]["placement_group"] = common.references["placement"]
+    settings["vm"]["key_name"] = common.references["key"]
+    # An older VM's user data has never had its keys, so it is not trusted with new ones.
+    is_older = children.vm_differs(("tags", boot.LABEL), request.boot_version)
+    keeps_its_pair = settings["takes_new_keys"] and not (is_older or owner.is_replaced)
+    read_backs.check_identity(request, owner, settings["vm"])
+    settings["vm"] |= read_backs.leaving_a_reservation(request, owner, settings["vm"])
+    # Pulumi replaces only on a change that the provider sees, so a harmless one stands in.
+    if must_go := read_backs.has_lost_a_fixed_argument(
+        request, owner, settings["vm"], keeps_its_pair
+    ):
+        settings["vm"]["user_data_replace_on_change"] = not at(owner.vm_inputs, _STAND_IN)
+    return children.make(
+        "vm",
+        settings["vm"]
+        | _network(request, owner, children, settings, common)
+        | {
+            "ami": provider.latest_ami(*through, image["ssm_parameter"])
+            if is_ours
+            else image["ami"],
+            "availability_zone": zone,
+        },
+        ignore=[
+            *(["ami"] if is_ours else []),
+            # A stopped instance reads back with no public address.
+            *([_PUBLIC] if is_stopped else children.unless_in_extra(_PUBLIC)),
+            # The provider would lay these over every attached volume's own.
+            *(["volumeTags"] if request.disks else []),
+            *(["subnetId"] if keeps_its_subnet else []),
+            *(["keyName"] if keeps_its_pair else []),
+            *read_backs.unread_market(request, owner),
+        ],
+        replace_on=[
+            *marks_of(TABLE.rows),
+            *([_STAND_IN] if must_go else []),
+            *children.if_replaced("instanceType"),
+            *children.if_replaced("capacityReservationSpecification"),
+            *children.if_user_data_is_new("userData", "userData"),
+        ],
+        follows_if_adopted=["instance_type", "region"],
+        delete_before_replace=True,
+    )
+
+
+def _attach_disks(
+    request: LaunchRequest, owner: Owner, children: Children, settings: Settings, vm: Any, zone: Any
+) -> None:
+    # Were it to go with the last disk, that disk would not be detached.
+    had_disks = "attachment" in map(kind_of_role, owner.stored) or (
+        owner.before and owner.before.data_disks
+    )
+    lifetime = _lifetime_of(vm, request) if settings["attachments"] or had_disks else None
+    for role, attachment in settings["attachments"].items():
+        if disk := settings["disks"].get(role):
+            # A new key would replace the volume with an empty one. Nothing tells an unused volume
+            # from a used one, so a first attempt that fails must leave none.
+            volume = children.data_disk(
+                role,
+                disk | {"availability_zone": zone},
+                ignore=["kmsKeyId"],
+                fixed=_FIXED_IN_A_VOLUME,
+                after=None if owner.has_only_disks else pulumi.Output.from_input(_once_up(vm)),
+            )
+            attachment["volume_id"] = volume.id
+        elif request.disks[role].mount:
+            attachment["volume_id"] = _unswapped(request, owner, role, attachment["volume_id"])
+        attachment["instance_id"] = pulumi.Output.from_input(_id_alone(vm))
+        # DetachVolume may hang on a mounted volume. A VM that goes frees it as it shuts down, and
+        # one that stays has been restarted without the mount by then.
+        children.make(
+            role.replace("disk", "attachment"),
+            attachment,
+            after=[vm],
+            delete_before_replace=True,
+            deleted_with=lifetime,
+        )
 
 
 def _children(request: LaunchRequest, owner: Owner) -> Children:
