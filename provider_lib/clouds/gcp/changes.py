@@ -8,6 +8,12 @@ from provider_lib.placement import Disk, Placement
 _PLAN = "the google provider's plan"
 _STOPS = "what google_compute_instance's update stops the VM for, in the provider's source"
 _RESIZE = 'the limitations in Compute Engine\'s "Edit the machine type of a compute instance"'
+# As Pulumi spells them. Case and underscores aside, Terraform differs only in `network_interface`.
+NEEDS_A_STOP = (
+    *("machineType", "serviceAccount", "enableDisplay", "minCpuPlatform"),
+    *("shieldedInstanceConfig", "advancedMachineFeatures"),
+    *("networkInterfaces[0].network", "networkInterfaces[0].subnetwork"),
+)
 
 
 def _is_tpu(placed: Placement, *_: object) -> bool:
@@ -41,9 +47,7 @@ TABLE = Table(
             "extra.vm.deletion_protection extra.vm.description", _PLAN),
         Row(Effect.RESTART, "instance_type identity subnet extra.vm.enable_display "
             "extra.vm.min_cpu_platform", _STOPS,
-            properties="machine_type service_account enable_display min_cpu_platform "
-            "shielded_instance_config advanced_machine_features network_interface.subnetwork "
-            "network_interfaces.subnetwork"),
+            properties=" ".join([*NEEDS_A_STOP, "network_interface.subnetwork"])),
         Row(Effect.REPLACE, "spot accelerators disk_tier disk_iops reservation network_tier "
             "adopted extra.vm.hostname", _PLAN),
         # It is Computed, so the provider would keep a key that is taken away.

@@ -11,7 +11,7 @@ from provider_lib.clouds.changes import marks_of
 from provider_lib.clouds.children import Children, Made, Owner, Shared, given_provider
 from provider_lib.clouds.extra import extra_at, is_same_value, kind_of_role, spelt_as
 from provider_lib.clouds.gcp import guest, launch
-from provider_lib.clouds.gcp.changes import TABLE
+from provider_lib.clouds.gcp.changes import NEEDS_A_STOP, TABLE
 from provider_lib.clouds.gcp.group import group as group_settings
 from provider_lib.clouds.gcp.names import path_of
 from provider_lib.clouds.groups import Members
@@ -42,12 +42,6 @@ _FIXED_IN_A_DISK = (
     *("enable_confidential_compute", "params", "name"),
 )
 _FIXED_IN_A_GROUP = ("name", "project", "description", "base_instance_name")
-# What the provider stops a VM to change. It cannot stop one that has local SSD.
-_NEEDS_A_STOP = (
-    *("machineType", "serviceAccount", "enableDisplay", "minCpuPlatform"),
-    *("shieldedInstanceConfig", "advancedMachineFeatures"),
-    *("networkInterfaces[0].network", "networkInterfaces[0].subnetwork"),
-)
 _RULES = ("firewall", "deny", "peers")
 _NO_KEY = {"vmfit-disk-key": "none"}
 _IMAGE = "bootDisk.initializeParams.image"
@@ -209,7 +203,8 @@ def _instance(
             *marks_of(TABLE.rows),
             *children.if_replaced("machineType"),
             *(f"labels.{label}" for label in _NO_KEY if loses_key),
-            *(_NEEDS_A_STOP if launch.has_local_ssd(request.placement) else ()),
+            # The provider cannot stop a VM that has local SSD.
+            *(NEEDS_A_STOP if launch.has_local_ssd(request.placement) else ()),
             *(children.unless_in_extra("resourcePolicies") if is_regrouped else ()),
             *children.if_user_data_is_new('metadata["user-data"]', "metadata", "user-data"),
         ],
