@@ -68,7 +68,7 @@ site: dev
 generate: dev
 	$(VENV)/bin/python -m scripts.generate
 
-bench: dev
+## Take the figures of docs/reference/performance.md, on an idle machine.
 bench: tools
 	$(WITH_VENV) "$(BIN)/python" benchmarks/run.py $(BENCH_ARGS)
 
