@@ -109,6 +109,11 @@ class Sdk(Protocol):
         ...
 
     @property
+    def OUR_PROVIDERS(self) -> str | None:
+        """How their names begin, if vmfit makes providers of its own from the stack's config."""
+        ...
+
+    @property
     def REGION_KEY(self) -> str:
         """The config key of its default region."""
         ...
@@ -129,6 +134,11 @@ class State(Protocol):
 
     @property
     def DISK_TYPE(self) -> str: ...
+
+    @property
+    def NIC_TYPE(self) -> str | None:
+        """That of a VM's network card, where it is a resource of its own."""
+        ...
 
     @property
     def PARTS_OF_A_VM(self) -> tuple[str, ...]:

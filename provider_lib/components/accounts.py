@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pulumi
 
-from provider_lib.clouds import cloud_named
+from provider_lib.clouds import CLOUDS, cloud_named
 from provider_lib.planner.decisions import Decision
 from provider_lib.state.accounts import Holding, check_holdings
 
@@ -75,4 +75,5 @@ def _account_of(cloud: str, provider: Provider) -> pulumi.Output[str | None]:
 def _source(provider: str) -> str:
     """Whose settings a provider has. The default ones and ours all take the stack's."""
     name = provider.split("::", 3)[-1]
-    return "" if name == "default" or name.startswith(("default_", "vmfit-aws-")) else name
+    ours = filter(None, (cloud_named(cloud).sdk.OUR_PROVIDERS for cloud in CLOUDS))
+    return "" if name == "default" or name.startswith(("default_", *ours)) else name

@@ -197,7 +197,7 @@ def _copies(
                 yield ExportedMachine(observed, component["urn"], child["urn"])
             elif child["type"] in reader.VM_TYPES:
                 vm = reader.read_vm(child)
-                settings = _settings_of(child, live)
+                settings = _settings_of(child, live, reader.NIC_TYPE)
                 sent = _sent(cloud, component, child, [*live, *shared], is_group=False)
                 others = [one.get("outputs") or {} for one in (*live, *shared) if one is not child]
                 parts = Parts(
@@ -227,8 +227,10 @@ def _sent(
     return replace(sent, boot_version=sent.boot_version or at(component, "outputs", BOOT_VERSION))
 
 
-def _settings_of(vm: Resource, siblings: Sequence[Resource]) -> dict[str, Any]:
-    card = next((one for one in siblings if one["type"].endswith(":NetworkInterface")), None)
+def _settings_of(
+    vm: Resource, siblings: Sequence[Resource], nic_type: str | None
+) -> dict[str, Any]:
+    card = next((one for one in siblings if one["type"] == nic_type), None)
     return (vm.get("outputs") or {}) | ({"nic": card.get("outputs")} if card else {})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pulumi
 import pulumi_aws as aws
 
-from provider_lib.clouds.aws.sdk import MAX_RETRIES, MODULE
+from provider_lib.clouds.aws.sdk import MAX_RETRIES, MODULE, OUR_PROVIDERS
 from provider_lib.clouds.children import Owner, given_provider
 from provider_lib.clouds.request import LaunchRequest
 from provider_lib.compat import config_under, current_run, is_secret_config
@@ -41,7 +41,7 @@ def _ours(_run: object, region: str) -> pulumi.ProviderResource:
     # Not aws.Provider, which would encode again what the config holds encoded.
     return pulumi.ProviderResource(
         "aws",
-        f"vmfit-aws-{region}",
+        OUR_PROVIDERS + region,
         {"maxRetries": str(MAX_RETRIES), **copied, "region": region},
         pulumi.ResourceOptions(version=version(MODULE)),
     )

@@ -2,6 +2,7 @@
 
 MODULE = "pulumi_aws"
 PACKAGE = "aws"
+OUR_PROVIDERS = "vmfit-aws-"
 REGION_KEY = "region"
 ZONE_KEY = None
 NEEDS_SSH_KEY = False

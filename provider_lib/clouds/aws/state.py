@@ -10,6 +10,7 @@ from provider_lib.placement import Disk, Reserved
 
 VM_TYPES = ("aws:ec2/instance:Instance",)
 DISK_TYPE = "aws:ebs/volume:Volume"
+NIC_TYPE = None
 PARTS_OF_A_VM = ()
 DISK_KEY = ("kmsKeyId",)
 DISK_SOURCE = ("snapshotId",)

@@ -2,6 +2,7 @@
 
 MODULE = "pulumi_azure_native"
 PACKAGE = "azure-native"
+OUR_PROVIDERS = None
 REGION_KEY = "location"
 ZONE_KEY = None
 NEEDS_SSH_KEY = True

@@ -11,6 +11,7 @@ from provider_lib.placement import Reserved
 
 VM_TYPES = ("azure-native:compute:VirtualMachine",)
 DISK_TYPE = "azure-native:compute:Disk"
+NIC_TYPE = "azure-native:network:NetworkInterface"
 PARTS_OF_A_VM = ("azure-native:compute:VirtualMachineExtension",)
 DISK_KEY = ()
 DISK_SOURCE = ("creationData", "sourceResourceId")

@@ -2,6 +2,7 @@
 
 MODULE = "pulumi_gcp"
 PACKAGE = "gcp"
+OUR_PROVIDERS = None
 REGION_KEY = "region"
 ZONE_KEY = "zone"
 NEEDS_SSH_KEY = False

@@ -14,6 +14,7 @@ from provider_lib.placement import Accelerator, Disk, LocalSsd, Reserved
 _TPU_TYPE = "gcp:tpu/v2Vm:V2Vm"
 VM_TYPES = ("gcp:compute/instance:Instance", _TPU_TYPE)
 DISK_TYPE = "gcp:compute/disk:Disk"
+NIC_TYPE = None
 PARTS_OF_A_VM = ()
 DISK_KEY = ("diskEncryptionKey", "kmsKeySelfLink")
 DISK_SOURCE = ("snapshot",)
