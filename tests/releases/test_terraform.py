@@ -10,12 +10,17 @@ import requests
 from provider_lib.clouds import boot
 from tests.releases.allowed import Change, not_allowed
 from tests.releases.stored import CLOUDS, FOLDER, RELEASES, restore
+from tests.support import EVERY_CASE
 from tests.terraform.harness import Terraform, loopback_clouds
 
-pytestmark = [
-    pytest.mark.terraform,
-    pytest.mark.parametrize("cloud", CLOUDS),
-    pytest.mark.parametrize("release", RELEASES),
+pytestmark = pytest.mark.terraform
+
+CASES = [(release, cloud) for release in RELEASES for cloud in CLOUDS]
+# A written root has the same modules, so one cloud shows that a later release's file is read.
+OWN_HCL_CASES = [
+    (release, cloud)
+    for release, cloud in CASES
+    if EVERY_CASE or release == "0.1.0" or cloud == "gcp"
 ]
 
 
@@ -65,6 +70,7 @@ def is_in_the_cloud(resource):
     return resource["mode"] == "managed" and resource["type"] != "terraform_data"
 
 
+@pytest.mark.parametrize(("release", "cloud"), CASES)
 def test_a_root_that_is_written_again_plans_no_change(project, environment, release, cloud):
     restore(FOLDER / release / "terraform-manifest", project.folder)
     project.vmfit("terraform", "--out", "terraform")
@@ -72,6 +78,7 @@ def test_a_root_that_is_written_again_plans_no_change(project, environment, rele
     assert_no_change(release, project.folder / "terraform" / cloud, environment)
 
 
+@pytest.mark.parametrize(("release", "cloud"), OWN_HCL_CASES)
 def test_own_hcl_plans_no_change_once_it_is_locked(project, environment, release, cloud):
     restore(FOLDER / release / f"hcl-{cloud}", project.folder)
     modules = project.vmfit("terraform", "--modules").stdout.strip()

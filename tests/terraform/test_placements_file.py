@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support import run
+from tests.support import EVERY_CASE, run
 from tests.terraform.harness import loopback_clouds
 from tests.terraform.own_roots import OwnRoot, module
 
@@ -56,7 +56,7 @@ def on(root, binary):
     return root
 
 
-@pytest.mark.parametrize("binary", ["tofu", "terraform"])
+@pytest.mark.parametrize("binary", ["tofu", "terraform"] if EVERY_CASE else ["terraform"])
 def test_a_stale_or_missing_entry_fails_the_plan_and_no_target_goes_round_it(root, binary):
     root.write(db(cpus="8+") + module("web", "gcp", name="web"))
     said = on(root, binary).init().refusal()
@@ -85,7 +85,7 @@ def test_check_writes_nothing_and_a_new_reference_is_stale_only_by_its_coming(ro
     assert root.file.read_bytes() == before
 
 
-@pytest.mark.parametrize("binary", ["tofu", "terraform"])
+@pytest.mark.parametrize("binary", ["tofu", "terraform"] if EVERY_CASE else ["tofu"])
 def test_the_state_beats_an_older_file_and_a_rival(root, binary):
     """Each file matches its own spec, as on a branch, or after a revert."""
     on(root, binary).init()
