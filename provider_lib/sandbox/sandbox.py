@@ -88,7 +88,8 @@ class Sandbox:
                 _install(plugin / f"pulumi-resource-{package}", script)
         _install(home / "python", _PYTHON.format(python=python))
         return {
-            "PULUMI_BACKEND_URL": (self.folder / "state").as_uri(),
+            # With no `.attrs` files, which an engine that is killed may leave empty.
+            "PULUMI_BACKEND_URL": (self.folder / "state").as_uri() + "?metadata=skip",
             "PULUMI_HOME": str(home),
             "PULUMI_CONFIG_PASSPHRASE": "sandbox",
             "PULUMI_PYTHON_CMD": str(home / "python"),

@@ -225,7 +225,7 @@ def test_a_restore_keeps_the_old_disk_and_names_it(program_up, restored, settled
 def test_where_no_state_can_be_read_the_lock_guards_even_after_vmfit_lock(project):
     project.program(
         "import os, pulumi\n"
-        "os.environ['PULUMI_BACKEND_URL'] += '/nowhere'\n"
+        "os.environ['PULUMI_BACKEND_URL'] = 'file:///dev/null/state'\n"
         "from provider_lib import Machine\n"
         "Machine('db', regions=pulumi.Config().require('region'), data_disks=[50])",
         {"vmfit:readState": False, "team:region": "us-central1"},
