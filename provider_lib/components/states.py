@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ from provider_lib.state.pulumi_export import (
     valuables_in,
 )
 from provider_lib.state.stack import CloudResource
+from provider_lib.state.torn_reads import between_saves
 from provider_lib.store.keys import FLEET_TYPE, MACHINE_TYPE, bare_name, key_of_urn, name_of
 
 _TIMEOUT_SECONDS = 300
@@ -212,7 +213,8 @@ def _pulumi(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     command = shutil.which("pulumi", path=env.get("PATH")) or shutil.which("pulumi", path=installed)
     if command is None:
         raise FileNotFoundError("`pulumi` is not on PATH")
-    return subprocess.run(
+    read = partial(
+        subprocess.run,
         [command, *arguments, "--non-interactive"],
         cwd=folder,
         env=env | {"PULUMI_SKIP_UPDATE_CHECK": "true"},
@@ -222,6 +224,7 @@ def _pulumi(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
         timeout=_TIMEOUT_SECONDS,
         check=False,
     )
+    return between_saves(read)
 
 
 def _unreadable(stack: str, cause: str) -> VmfitError:

@@ -17,6 +17,7 @@ from provider_lib.engines.pulumi.events import Log, following
 from provider_lib.engines.scratch import scratch_folder
 from provider_lib.errors import VmfitError
 from provider_lib.files import write_atomically
+from provider_lib.state.torn_reads import between_saves
 
 Operation = Literal["preview", "up", "refresh", "preview_refresh", "destroy"]
 Export = dict[str, Any]
@@ -89,7 +90,7 @@ class Workspace:
         """With its secrets in clear, or empty if they cannot be had. A sandbox has none of them."""
         if self._elsewhere:
             return {}
-        finished = self._call(("config", "--json", "--show-secrets", "--stack", stack), {})
+        finished = self._settled(("config", "--json", "--show-secrets", "--stack", stack))
         if finished.interrupted:
             raise KeyboardInterrupt
         settings = {} if finished.code else json.loads(finished.stdout)
@@ -155,7 +156,7 @@ class Workspace:
         return True
 
     def _ask(self, *arguments: str, about: str) -> str:
-        finished = self._call(arguments, {})
+        finished = self._settled(arguments)
         if finished.interrupted:
             raise KeyboardInterrupt
         if finished.code:
@@ -165,6 +166,9 @@ class Workspace:
                 "To try vmfit with no backend or account, add --sandbox DIR."
             )
         return finished.stdout
+
+    def _settled(self, arguments: Sequence[str]) -> Finished:
+        return between_saves(lambda: self._call(arguments, {}))
 
     def _call(self, arguments: Sequence[str], env: Mapping[str, str]) -> Finished:
         env = {"PULUMI_SKIP_UPDATE_CHECK": "true", **os.environ, **self._env, **env}
